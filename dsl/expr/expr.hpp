@@ -1,0 +1,65 @@
+// A checked expression: names are resolved to column numbers, every node has a type, and every
+// conversion is a node of its own.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "dsl/types.hpp"
+#include "weir/extensions.hpp"
+
+namespace weir {
+
+struct Expr;
+using ExprPtr = std::shared_ptr<const Expr>;
+
+struct Expr {
+  enum class Kind : std::uint8_t { column, literal, call };
+  Kind kind = Kind::literal;
+  Type type;
+  std::size_t column = 0;
+  Value literal;
+  std::string function;
+  std::vector<ExprPtr> arguments;
+  /// As the user wrote it, for messages.
+  std::string text;
+  /// The same for any spelling of one computation, and free of column numbers: state is matched by it.
+  std::string canonical;
+};
+
+/// Sets `read[i]` for each input column that `expr` reads.
+void mark_columns(const Expr& expr, std::vector<bool>& read);
+
+enum class AggregateKind : std::uint8_t {
+  count,
+  sum,
+  min,
+  max,
+  avg,
+  stddev_samp,
+  stddev_pop,
+  first_value,
+  last_value,
+  approx_count_distinct,
+  approx_percentile,
+  custom,
+};
+
+struct AggregateCall {
+  AggregateKind kind = AggregateKind::count;
+  /// Over the step's input. Empty for count(*).
+  std::vector<ExprPtr> arguments;
+  bool distinct = false;
+  ExprPtr filter;
+  double quantile = 0;
+  const AggregateFunction* custom = nullptr;
+  /// sum: int, float or decimal(38,s). avg: decimal(38,max(s,6)) of decimals, else float.
+  Type type;
+  std::string text;
+  /// Identifies the aggregate's state across edits of the job, whatever its name or place.
+  std::string canonical;
+};
+
+}  // namespace weir

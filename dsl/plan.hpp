@@ -1,0 +1,196 @@
+// A checked job. It is immutable, and whoever holds one may assume that it can run.
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "dsl/expr/expr.hpp"
+#include "dsl/settings.hpp"
+#include "dsl/types.hpp"
+
+namespace weir {
+
+/// `automatic` is for standard output: a table on a terminal, else CSV.
+enum class Format : std::uint8_t { csv, json, table, excel, automatic };
+
+struct SourceColumn {
+  enum class TimeForm : std::uint8_t { iso, epoch_s, epoch_ms, epoch_us, epoch_ns, layout };
+  /// The field's name in the input, as written: "user.id" may be a path into JSON.
+  std::string input_name;
+  TimeForm time_form = TimeForm::iso;
+  std::string time_layout;
+  bool operator==(const SourceColumn&) const = default;
+};
+
+struct SourceStep {
+  std::string type;
+  Settings settings;
+  Format format = Format::csv;
+  /// One for each field of the step's output; the last is of TypeKind::rest after a "*".
+  std::vector<SourceColumn> columns;
+  std::vector<std::string> nulls;
+  std::optional<std::size_t> event_time;
+  /// Absent: the watermark stays at the start of time until the input ends.
+  std::optional<Micros> watermark_delay;
+  std::optional<Micros> idle_timeout;
+  Micros max_ahead = minute;
+  bool skip_bad_rows = false;
+  bool bounded = false;
+  /// Whole rows reach a sink and there is no "*", so the run names the input's other fields.
+  bool report_left_out_fields = false;
+};
+
+struct SelectStep {
+  ExprPtr where;
+  std::vector<ExprPtr> columns;
+};
+
+enum class WindowKind : std::uint8_t { tumble, hop, cumulate, session, global };
+enum class TimeDomain : std::uint8_t { event, processing };
+
+/// Expressions are over the step's input, except those said to be over its *result row*: window_start,
+/// window_end (both NULL in a global window), `keys`, then `aggregates`.
+struct WindowStep {
+  WindowKind kind = WindowKind::tumble;
+  TimeDomain time = TimeDomain::event;
+  Duration size;
+  /// A hop's slide or a cumulate's step. Equals `size` in a tumble.
+  Duration slide;
+  Micros offset = 0;
+  Micros gap = 0;
+
+  ExprPtr where;
+  std::vector<ExprPtr> keys;
+  /// No two are the same.
+  std::vector<AggregateCall> aggregates;
+  /// Over the result row, one for each output field.
+  std::vector<ExprPtr> outputs;
+  /// Over the result row.
+  ExprPtr having;
+
+  struct Trigger {
+    std::optional<std::int64_t> count;
+    std::optional<Duration> every;
+    /// Over the result row.
+    ExprPtr when;
+    const TriggerFunction* custom = nullptr;
+  } trigger;
+  bool purge = false;
+  /// A global window that updates its result after every row: SQL's GROUP BY without a window.
+  bool emit_changes = false;
+
+  std::optional<Micros> early;
+  std::optional<Micros> allowed_lateness;
+  bool skip_unchanged = false;
+  std::optional<Micros> max_length;
+  ExprPtr until;
+  std::optional<Micros> fill;
+};
+
+struct DedupStep {
+  enum class Keep : std::uint8_t { first, last };
+  enum class Order : std::uint8_t { arrival, event_time };
+  enum class Emit : std::uint8_t { final_rows, changes };
+  std::vector<ExprPtr> keys;
+  Keep keep = Keep::first;
+  Order order = Order::arrival;
+  Emit emit = Emit::final_rows;
+  std::optional<Micros> ttl;
+};
+
+struct TopStep {
+  struct SortKey {
+    ExprPtr value;
+    bool descending = false;
+  };
+  /// The input's window_start and window_end, then the user's `key`.
+  std::vector<ExprPtr> keys;
+  std::vector<SortKey> by;
+  std::int64_t count = 1;
+};
+
+struct SinkStep {
+  std::string type;
+  Settings settings;
+  Format format = Format::csv;
+};
+
+/// The side stream is a window's `.late` or a source's `.rejected`.
+enum class Port : std::uint8_t { main, side };
+
+struct StreamRef {
+  std::size_t step = 0;
+  Port port = Port::main;
+  bool operator==(const StreamRef&) const = default;
+};
+
+struct Step {
+  std::string name;
+  std::variant<SourceStep, SelectStep, WindowStep, DedupStep, TopStep, SinkStep> spec;
+  std::vector<StreamRef> inputs;
+  Schema input;
+  Schema output;
+  Schema side_output;
+  /// For each output field: does any later step read it? A batch may hold null for the others.
+  std::vector<bool> output_used;
+  bool side_output_used = false;
+  /// Some source upstream is live.
+  bool live = false;
+
+  std::optional<int> parallelism;
+  bool actor_per_key = false;
+  std::vector<std::string> nodes;
+
+  template <class Spec>
+  const Spec* as() const {
+    return std::get_if<Spec>(&spec);
+  }
+  /// "source", "select", "window", "dedup", "top" or "sink".
+  std::string_view kind() const;
+};
+
+/// All that is needed to compile a job again, here or on another node.
+struct JobText {
+  std::string toml;
+  /// Absolute. Relative paths in the job start at its folder.
+  std::filesystem::path path;
+  /// From --set. In a Plan, also every variable that the job took from the environment.
+  std::map<std::string, std::string> variables;
+  /// From --node; added to the file's [nodes].
+  std::map<std::string, std::string> nodes;
+  /// From --print: show this stream on standard output in place of the sinks, and keep no state.
+  std::string print;
+};
+
+struct Plan {
+  JobText text;
+  std::string name;
+  std::string time_zone = "UTC";
+  std::optional<int> parallelism;
+  std::optional<std::filesystem::path> state_dir;
+  Micros checkpoint_interval = 5 * second;
+  /// In bytes. Absent: most of what the machine or cgroup allows.
+  std::optional<std::int64_t> memory_limit;
+  /// Name to host:port.
+  std::map<std::string, std::string> nodes;
+  /// Each step comes after its inputs.
+  std::vector<Step> steps;
+  /// Owns what `custom` pointers refer to.
+  std::shared_ptr<const Extensions> extensions;
+  /// Values that must not appear in output, logs or state.
+  std::vector<std::string> secrets;
+
+  bool live() const;
+  const Step* find(std::string_view step_name) const;
+  /// `message` with each secret masked.
+  std::string redact(std::string message) const;
+};
+
+using PlanPtr = std::shared_ptr<const Plan>;
+
+}  // namespace weir

@@ -1,0 +1,37 @@
+find_package(doctest REQUIRED)
+
+# Tests are built without optimisation, which halves their compile time.
+add_compile_options(-O0)
+
+file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
+add_library(weir_test_support STATIC ${support})
+target_link_libraries(weir_test_support PUBLIC doctest::doctest weir_runtime)
+target_compile_definitions(weir_test_support PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
+
+# One program for each folder. It runs in the repository's root.
+function(weir_test_folder folder)
+  file(GLOB sources CONFIGURE_DEPENDS "${folder}/*_test.cpp")
+  if(sources)
+    add_executable(${folder}_test ${sources})
+    target_link_libraries(${folder}_test PRIVATE weir_test_support ${ARGN})
+    add_test(NAME ${folder} COMMAND ${folder}_test WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}")
+  endif()
+endfunction()
+
+weir_test_folder(dsl)
+
+weir_test_folder(expr)
+
+weir_test_folder(data)
+
+weir_test_folder(formats)
+
+weir_test_folder(windows)
+
+weir_test_folder(operators)
+
+weir_test_folder(sources)
+
+weir_test_folder(sinks)
+
+weir_test_folder(state)
