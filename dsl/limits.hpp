@@ -1,0 +1,30 @@
+// The stated limits. Input past one is refused quickly; docs/limits.md lists them all.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace weir::limits {
+
+inline constexpr std::size_t mebibyte = std::size_t{1} << 20;
+
+// Job files.
+inline constexpr std::size_t job_file_bytes = 4 * mebibyte;
+inline constexpr std::size_t columns = 10'000;
+inline constexpr int parallelism = 1024;
+inline constexpr std::int64_t windows_per_row = 1'000'000;
+
+// Expressions.
+inline constexpr int expression_depth = 200;
+
+// Records.
+inline constexpr std::size_t record_bytes = 64 * mebibyte;
+inline constexpr int json_depth = 256;
+
+// Connections.
+inline constexpr std::size_t request_bytes = 64 * mebibyte;
+
+// Actors.
+inline constexpr std::size_t key_actors = 1'000'000;
+
+}  // namespace weir::limits
