@@ -1,0 +1,184 @@
+#include "runtime/formats/print_value.hpp"
+
+#include <absl/time/civil_time.h>
+#include <fmt/compile.h>
+#include <utf8proc.h>
+
+#include <algorithm>
+#include <cmath>
+
+namespace weir {
+
+namespace digits {
+
+constexpr std::array<std::uint32_t, 10'000> fours = [] {
+  std::array<std::uint32_t, 10'000> table{};
+  for (std::uint32_t n = 0; n < table.size(); ++n) {
+    table[n] = 0x30303030U | n / 1000 | n / 100 % 10 << 8 | n / 10 % 10 << 16 | n % 10 << 24;
+  }
+  return table;
+}();
+
+namespace {
+
+char* print_eight(char* out, std::uint64_t number) {
+  std::uint64_t text = eight(static_cast<std::uint32_t>(number % eight_limit));
+  std::memcpy(out, &text, 8);
+  return out + 8;
+}
+
+}  // namespace
+
+char* print_long(char* out, std::uint64_t number) {
+  if (number < eight_limit) return print_short(out, static_cast<std::uint32_t>(number));
+  return print_eight(print_long(out, number / eight_limit), number);
+}
+
+}  // namespace digits
+
+namespace {
+
+__extension__ using UInt128 = unsigned __int128;
+
+char* print_magnitude(char* out, UInt128 number) {
+  if (number >> 64 == 0) return digits::print_long(out, static_cast<std::uint64_t>(number));
+  out = print_magnitude(out, number / digits::eight_limit);
+  return digits::print_eight(out, static_cast<std::uint64_t>(number % digits::eight_limit));
+}
+
+char* print_text(char* out, std::string_view text) { return out + text.copy(out, text.size()); }
+
+/// Two digits, then `after`.
+char* print_pair(char* out, std::int64_t number, char after) {
+  out[0] = static_cast<char>('0' + number / 10);
+  out[1] = static_cast<char>('0' + number % 10);
+  out[2] = after;
+  return out + 3;
+}
+
+char* print_json_escape(char* out, unsigned char byte) {
+  static constexpr std::string_view named = "\"\\\n\r\t\b\f";
+  *out++ = '\\';
+  if (std::size_t at = named.find(static_cast<char>(byte)); at != std::string_view::npos) {
+    *out = "\"\\nrtbf"[at];
+    return out + 1;
+  }
+  out = print_text(out, "u00");
+  out[0] = static_cast<char>('0' + byte / 16);
+  out[1] = "0123456789abcdef"[byte % 16];
+  return out + 2;
+}
+
+}  // namespace
+
+char* print_wide_decimal(char* out, Int128 unscaled, int scale) {
+  auto magnitude = static_cast<UInt128>(unscaled);
+  if (unscaled < 0) {
+    *out++ = '-';
+    magnitude = 0 - magnitude;
+  }
+  if (scale <= 0) return print_magnitude(out, magnitude);
+  // Zeros lie before the digits, for a value below one.
+  constexpr std::ptrdiff_t lead = 40;
+  std::array<char, lead + print_room> text;  // NOLINT(*-member-init): only what is written is used
+  std::memset(text.data(), '0', lead);
+  char* point = print_magnitude(text.data() + lead, magnitude) - scale;
+  out = std::copy(std::min(text.data() + lead, point - 1), point, out);
+  *out++ = '.';
+  return std::copy_n(point, scale, out);
+}
+
+char* print_float(char* out, double value) {
+  if (std::isnan(value)) return print_text(out, "nan");
+  return fmt::format_to(out, FMT_COMPILE("{}"), value);
+}
+
+char* print_json_float(char* out, double value) {
+  if (std::isfinite(value)) return print_float(out, value);
+  if (std::isnan(value)) return print_text(out, R"("NaN")");
+  return print_text(out, value > 0 ? R"("Infinity")" : R"("-Infinity")");
+}
+
+void TimestampPrinter::enter_hour(Micros instant) {
+  const Zone::Span& span = zone_.span_at(instant);
+  // RFC 3339 has no seconds in an offset. Cutting them from the clock as well keeps the instant exact.
+  Micros offset = span.offset / minute * minute;
+  // Whole hours are split off first, so that nothing overflows at the ends of time.
+  Micros within = instant % hour + offset + 2 * day;
+  absl::CivilHour local = absl::CivilHour(1970, 1, 1, 0) + (instant / hour + within / hour - 48);
+  within %= hour;
+  Int128 start = Int128{instant} - within;
+  hour_start_ = static_cast<std::uint64_t>(start);
+  from_ = static_cast<Micros>(std::max<Int128>(start, span.from));
+  until_ = static_cast<Micros>(std::min<Int128>(start + hour, span.until));
+
+  char* out = prefix_.data();
+  if (local.year() >= 0 && local.year() <= 9999) {
+    std::memcpy(out, &digits::fours[static_cast<std::size_t>(local.year())], 4);
+    out += 4;
+  } else {
+    out = fmt::format_to(out, FMT_COMPILE("{:+05}"), local.year());
+  }
+  *out++ = '-';
+  out = print_pair(print_pair(print_pair(out, local.month(), '-'), local.day(), 'T'), local.hour(), ':');
+  prefix_size_ = static_cast<std::size_t>(out - prefix_.data());
+
+  offset_[0] = offset == 0 ? 'Z' : offset > 0 ? '+' : '-';
+  Micros minutes = std::abs(offset) / minute;
+  print_pair(print_pair(offset_.data() + 1, minutes / 60, ':'), minutes % 60, '\0');
+  offset_size_ = offset == 0 ? 1 : 6;
+}
+
+char* print_json_string(char* out, std::string_view text) {
+  *out++ = '"';
+  while (!text.empty()) {
+    auto byte = static_cast<unsigned char>(text.front());
+    utf8proc_ssize_t size = 1;
+    if (byte >= 0x80) {
+      utf8proc_int32_t code = 0;
+      size =
+          utf8proc_iterate(reinterpret_cast<const utf8proc_uint8_t*>(text.data()), std::ssize(text), &code);
+      out = print_text(out, size > 0 ? text.substr(0, static_cast<std::size_t>(size)) : "\uFFFD");
+    } else if (byte < 0x20 || byte == '"' || byte == '\\') {
+      out = print_json_escape(out, byte);
+    } else {
+      *out++ = text.front();
+    }
+    text.remove_prefix(size > 0 ? static_cast<std::size_t>(size) : 1);
+  }
+  *out++ = '"';
+  return out;
+}
+
+std::string json_string(std::string_view text) {
+  std::string json(6 * text.size() + 2, '\0');
+  json.resize(static_cast<std::size_t>(print_json_string(json.data(), text) - json.data()));
+  return json;
+}
+
+std::string to_text(const Value& value, const Zone& zone) {
+  if (const auto* text = std::get_if<std::string>(&value)) return *text;
+  std::array<char, print_room> room{};
+  char* end = room.data();
+  if (const auto* flag = std::get_if<bool>(&value)) end = print_bool(end, *flag);
+  if (const auto* number = std::get_if<std::int64_t>(&value)) end = print_int(end, *number);
+  if (const auto* number = std::get_if<double>(&value)) end = print_float(end, *number);
+  if (const auto* number = std::get_if<Decimal>(&value))
+    end = print_decimal(end, number->unscaled, number->scale);
+  if (const auto* time = std::get_if<Timestamp>(&value))
+    end = TimestampPrinter(zone).print(end, time->micros);
+  return {room.data(), end};
+}
+
+std::string to_json(const Value& value, const Zone& zone) {
+  if (std::holds_alternative<std::monostate>(value)) return "null";
+  if (const auto* number = std::get_if<double>(&value)) {
+    std::array<char, print_room> room{};
+    return {room.data(), print_json_float(room.data(), *number)};
+  }
+  std::string text = to_text(value, zone);
+  bool quoted = std::holds_alternative<std::string>(value) || std::holds_alternative<Timestamp>(value);
+  return quoted ? json_string(text) : text;
+}
+
+}  // namespace weir
