@@ -1,0 +1,128 @@
+// Gives each distinct key a small id, so that its owner can keep state in plain arrays. Keys are compared
+// exactly. While nothing is erased, ids count up from 0 in order of first appearance; an erased key's id is
+// given out again. The table copies what it keeps, and allocates next to nothing until its first key.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "runtime/data/key_group.hpp"
+#include "runtime/data/keys.hpp"
+#include "runtime/data/paged_array.hpp"
+
+namespace weir {
+
+class Reader;
+class Writer;
+
+using KeyId = std::uint32_t;
+inline constexpr KeyId no_key = ~KeyId{0};
+
+class KeyTable {
+ public:
+  explicit KeyTable(std::span<const Type> types);
+
+  /// Writes each row's id, adding the keys that are new. `added`, if given, is set to the rows (not slots)
+  /// that added a key, ascending.
+  void resolve(const KeyRows& keys, KeyId* ids, std::vector<std::uint32_t>* added = nullptr);
+  /// Writes each row's id, or no_key.
+  void find(const KeyRows& keys, KeyId* ids) const;
+  /// One key's id, or no_key.
+  KeyId find(const Row& key) const;
+
+  /// The ids are live and distinct.
+  void erase(std::span<const KeyId> ids);
+  /// Forgets every key but keeps the memory, at a cost that follows the number of keys.
+  void clear();
+  /// Makes room for this many keys in all.
+  void reserve(std::size_t keys);
+
+  /// True when so many ids are unused that `compact` would pay.
+  bool sparse() const { return size_ == 0 ? id_limit_ > 0 : id_limit_ > 1024 && size_ < id_limit_ / 4; }
+  /// Renumbers the keys from 0 in the order of their ids, and frees the rest of the memory. Returns the
+  /// old id of each new one, for PagedArray::keep.
+  std::vector<KeyId> compact();
+
+  std::size_t size() const { return size_; }
+  bool empty() const { return size_ == 0; }
+  /// Every id is below this.
+  std::size_t id_limit() const { return id_limit_; }
+  bool live(KeyId id) const { return id < id_limit_ && (id >= erased_.size() || erased_[id] == 0); }
+  /// Ascending.
+  std::vector<KeyId> live_ids() const;
+  std::uint64_t hash(KeyId id) const;
+  std::size_t bytes() const;
+
+  /// The keys of live ids, which may repeat, as columns that don't depend on the table.
+  std::vector<ColumnPtr> columns(std::span<const KeyId> ids) const;
+
+  /// Writes the keys of live ids.
+  void save(Writer& writer, std::span<const KeyId> ids) const;
+  /// Reads what `save` wrote and adds the keys in `range`. Returns an id for each saved key, in their
+  /// order: no_key for those outside the range. `added` is as in `resolve`.
+  std::vector<KeyId> load(Reader& reader, KeyRange range, std::vector<std::uint32_t>* added = nullptr);
+  /// Reads what `save` wrote and adds nothing. Returns the id of each saved key, or no_key.
+  std::vector<KeyId> load_known(Reader& reader) const;
+
+ private:
+  /// One cache line of the index. A tag is 8 bits of a key's hash, and 0 in a free place.
+  struct alignas(64) Bucket {
+    static constexpr unsigned places = 12;
+    std::uint8_t tags[places];
+    /// How many keys went on to later buckets because this one was full.
+    std::uint32_t passed;
+    KeyId ids[places];
+  };
+  struct Part {
+    Type type;
+    /// The first of its words in a key.
+    std::uint32_t word = 0;
+  };
+  struct Probe;
+  class Index;
+
+  Probe encode(const KeyRows& keys) const;
+  template <class Body>
+  void with_shape(Body&& body) const;
+  template <class Shape>
+  KeyId locate(const Index& index, const std::uint64_t* key, std::uint64_t hash) const;
+  template <class Shape, class Missing>
+  void look_up(const Probe& probe, KeyId* ids, Missing&& missing) const;
+  template <class Shape>
+  KeyId add(const std::uint64_t* key, std::uint64_t hash);
+  void rebuild_index(std::size_t keys);
+  void make_room();
+  void admit_nulls();
+  void own_long_texts(std::uint64_t* key);
+  void repack_texts();
+  std::vector<ColumnPtr> read_columns(Reader& reader, std::size_t& rows) const;
+  bool stores_hashes() const { return nullable_ || !text_words_.empty(); }
+
+  std::vector<Part> parts_;
+  /// The first word of each string.
+  std::vector<std::uint32_t> text_words_;
+  /// A key is `stride_` words: its values, then a bit for each NULL number if `nullable_`.
+  std::uint32_t value_words_ = 0;
+  std::uint32_t stride_ = 0;
+  bool nullable_ = false;
+
+  PagedArray<Bucket> buckets_;
+  PagedArray<std::uint64_t> words_;
+  /// Only where a hash can't be had from the words alone.
+  PagedArray<std::uint64_t> hashes_;
+  PagedArray<std::uint8_t> erased_;
+  std::vector<KeyId> free_ids_;
+  std::size_t size_ = 0;
+  std::size_t id_limit_ = 0;
+  /// Keys that can be added before something must grow.
+  std::size_t room_ = 0;
+
+  /// Strings too long to lie in a key's words.
+  std::vector<Pages> text_blocks_;
+  std::size_t text_block_used_ = 0;
+  std::size_t text_bytes_ = 0;
+  std::size_t erased_text_bytes_ = 0;
+};
+
+}  // namespace weir
