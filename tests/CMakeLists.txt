@@ -35,3 +35,7 @@ weir_test_folder(sources)
 weir_test_folder(sinks)
 
 weir_test_folder(state)
+
+if(TARGET weir)
+  add_subdirectory(e2e)
+endif()
