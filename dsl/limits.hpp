@@ -11,6 +11,9 @@ inline constexpr std::size_t mebibyte = std::size_t{1} << 20;
 // Job files.
 inline constexpr std::size_t job_file_bytes = 4 * mebibyte;
 inline constexpr std::size_t columns = 10'000;
+inline constexpr std::size_t steps = 10'000;
+inline constexpr std::size_t job_errors = 100;
+inline constexpr int toml_depth = 64;
 inline constexpr int parallelism = 1024;
 inline constexpr std::int64_t windows_per_row = 1'000'000;
 
