@@ -26,6 +26,9 @@ inline constexpr int json_depth = 256;
 
 // Connections.
 inline constexpr std::size_t request_bytes = 64 * mebibyte;
+inline constexpr std::size_t connections = 10'000;
+/// Decompressed bytes for each compressed one, beyond the first record_bytes. Deflate reaches 1,032.
+inline constexpr std::uint64_t expansion = 20'000;
 
 // Actors.
 inline constexpr std::size_t key_actors = 1'000'000;
