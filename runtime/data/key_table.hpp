@@ -79,7 +79,12 @@ class KeyTable {
     /// The first of its words in a key.
     std::uint32_t word = 0;
   };
-  struct Probe;
+  /// Keys to look up, as words.
+  struct Probe {
+    const std::uint64_t* words = nullptr;
+    const std::uint64_t* hashes = nullptr;
+    std::size_t rows = 0;
+  };
   class Index;
 
   Probe encode(const KeyRows& keys) const;
@@ -91,10 +96,14 @@ class KeyTable {
   void look_up(const Probe& probe, KeyId* ids, Missing&& missing) const;
   template <class Shape>
   KeyId add(const std::uint64_t* key, std::uint64_t hash);
-  void rebuild_index(std::size_t keys);
-  void make_room();
+  template <class IdAt, class Body>
+  void visit_homes(std::size_t count, IdAt&& id_at, Body&& body);
+  void rebuild_index(std::size_t buckets);
+  void grow();
+  static bool has_null_numbers(const KeyRows& keys);
   void admit_nulls();
-  void own_long_texts(std::uint64_t* key);
+  void own_text(std::uint64_t* words);
+  void release_texts(std::span<const KeyId> ids);
   void repack_texts();
   std::vector<ColumnPtr> read_columns(Reader& reader, std::size_t& rows) const;
   bool stores_hashes() const { return nullable_ || !text_words_.empty(); }
@@ -115,8 +124,8 @@ class KeyTable {
   std::vector<KeyId> free_ids_;
   std::size_t size_ = 0;
   std::size_t id_limit_ = 0;
-  /// Keys that can be added before something must grow.
-  std::size_t room_ = 0;
+  /// The keys that the index takes before it grows.
+  std::size_t capacity_ = 0;
 
   /// Strings too long to lie in a key's words.
   std::vector<Pages> text_blocks_;

@@ -78,6 +78,7 @@ class Reader {
   BatchPtr get_batch();
 
   bool at_end() const { return bytes_.empty(); }
+  std::size_t remaining() const { return bytes_.size(); }
   /// Throws unless what was read makes sense.
   static void require(bool sound) {
     if (!sound) throw Failure("the stored data is damaged");

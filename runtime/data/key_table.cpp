@@ -1,0 +1,357 @@
+// The key table's index: finding, adding and erasing keys that are already in words.
+#include "runtime/data/key_table.hpp"
+
+#if defined(__SSE2__)
+#include <emmintrin.h>
+#endif
+
+#include <algorithm>
+#include <numeric>
+#include <random>
+
+#include "runtime/data/key_words.hpp"
+
+namespace weir {
+namespace {
+
+using key_words::Word;
+
+/// An index of up to this many buckets stays in the cache, and gains nothing from prefetching.
+constexpr std::size_t cached_buckets = 4096;
+/// How many rows ahead of its use a cache line is asked for.
+constexpr std::size_t lookahead = 16;
+
+/// Keys of `Words` words, or of any number if that is 0. With `Text`, some may be strings.
+template <std::size_t Words, bool Text>
+struct KeyShape {
+  static constexpr std::size_t words = Words;
+  static constexpr bool text = Text;
+};
+
+/// Whoever sends the keys knows their hashes, but not this, and so can't aim them at one bucket.
+Word salt() {
+  static const Word odd = [] {
+    std::random_device random;
+    return Word{random()} << 32 | random() | 1;
+  }();
+  return odd;
+}
+
+/// A small index is kept emptier for speed, and so is one with erasures, which leave keys far from home.
+std::size_t keys_per_bucket(std::size_t buckets, bool erases) {
+  if (buckets <= cached_buckets) return 6;
+  return erases ? 8 : 10;
+}
+
+bool same_but_for_pointers(const Word* a, const Word* b, std::size_t words,
+                           std::span<const std::uint32_t> texts) {
+  std::size_t word = 0;
+  for (std::uint32_t text : texts) {
+    if (!key_words::is_long(a + text)) continue;
+    for (; word < text; ++word) {
+      if (a[word] != b[word]) return false;
+    }
+    if (a[text + 1] != b[text + 1]) return false;
+    if (key_words::text_of(a + text) != key_words::text_of(b + text)) return false;
+    word += 2;
+  }
+  return std::equal(a + word, a + words, b + word);
+}
+
+}  // namespace
+
+/// A view of the buckets, small enough to live in registers.
+class KeyTable::Index {
+ public:
+  explicit Index(const KeyTable& table)
+      : buckets_(const_cast<Bucket*>(table.buckets_.data())), count_(table.buckets_.size()), salt_(salt()) {}
+
+  std::size_t count() const { return count_; }
+  Bucket* home(Word hash) const { return buckets_ + ((hash * salt_ >> 32) * count_ >> 32); }
+  Bucket* after(Bucket* bucket) const { return bucket + 1 == buckets_ + count_ ? buckets_ : bucket + 1; }
+  static unsigned tag(Word hash) {
+    return std::max(static_cast<unsigned>(hash / key_group_count & 0xFF), 1U);
+  }
+
+  /// A bit for each place of the bucket that has this tag.
+  static unsigned matches(const Bucket* bucket, unsigned tag) {
+#if defined(__SSE2__)
+    __m128i tags = _mm_load_si128(reinterpret_cast<const __m128i*>(bucket));
+    __m128i wanted = _mm_set1_epi32(static_cast<int>(tag * 0x01010101U));
+    return static_cast<unsigned>(_mm_movemask_epi8(_mm_cmpeq_epi8(tags, wanted))) &
+           ((1U << Bucket::places) - 1);
+#else
+    unsigned found = 0;
+    for (unsigned i = 0; i < Bucket::places; ++i) found |= (bucket->tags[i] == tag ? 1U : 0U) << i;
+    return found;
+#endif
+  }
+
+  /// The id that a key with this hash most likely has, or any other. Has no branch.
+  KeyId guess(Word hash) const {
+    Bucket* bucket = home(hash);
+    unsigned found = matches(bucket, tag(hash));
+    __builtin_prefetch(bucket + (bucket->tags[Bucket::places - 1] != 0 ? 1 : 0));
+    KeyId first = bucket->ids[std::countr_zero(found | 1U << (Bucket::places - 1))];
+    return first & -static_cast<KeyId>(found != 0);
+  }
+
+  void insert(Word hash, KeyId id) const {
+    for (Bucket* bucket = home(hash);; bucket = after(bucket)) {
+      if (unsigned free = matches(bucket, 0); free != 0) {
+        bucket->tags[std::countr_zero(free)] = static_cast<std::uint8_t>(tag(hash));
+        bucket->ids[std::countr_zero(free)] = id;
+        return;
+      }
+      ++bucket->passed;
+    }
+  }
+
+  void remove(Word hash, KeyId id) const {
+    for (Bucket* bucket = home(hash);; bucket = after(bucket)) {
+      for (unsigned found = matches(bucket, tag(hash)); found != 0; found &= found - 1) {
+        if (bucket->ids[std::countr_zero(found)] != id) continue;
+        bucket->tags[std::countr_zero(found)] = 0;
+        return;
+      }
+      --bucket->passed;
+    }
+  }
+
+ private:
+  Bucket* buckets_;
+  std::size_t count_;
+  Word salt_;
+};
+
+template <class Body>
+void KeyTable::with_shape(Body&& body) const {
+  bool text = !text_words_.empty();
+  if (stride_ == 1) return body(KeyShape<1, false>{});
+  if (stride_ == 2) return text ? body(KeyShape<2, true>{}) : body(KeyShape<2, false>{});
+  if (stride_ == 3) return body(KeyShape<3, true>{});
+  return body(KeyShape<0, true>{});
+}
+
+template <class Shape>
+[[gnu::always_inline]] inline KeyId KeyTable::locate(const Index& index, const Word* key, Word hash) const {
+  std::size_t stride = Shape::words != 0 ? Shape::words : stride_;
+  Bucket* bucket = index.home(hash);
+  unsigned tag = Index::tag(hash);
+  for (std::size_t left = index.count();; bucket = index.after(bucket)) {
+    for (unsigned found = Index::matches(bucket, tag); found != 0; found &= found - 1) {
+      KeyId id = bucket->ids[std::countr_zero(found)];
+      const Word* kept = words_.data() + id * stride;
+      Word differs = 0;
+      for (std::size_t i = 0; i < stride; ++i) differs |= key[i] ^ kept[i];
+      if (differs == 0) [[likely]]
+        return id;
+      if (Shape::text && same_but_for_pointers(key, kept, stride, text_words_)) return id;
+    }
+    if (bucket->passed == 0 || --left == 0) return no_key;
+  }
+}
+
+/// `missing(row, index)` gives the id of a key that isn't there, and renews `index` if it grows it.
+template <class Shape, class Missing>
+void KeyTable::look_up(const Probe& probe, KeyId* ids, Missing&& missing) const {
+  std::size_t stride = Shape::words != 0 ? Shape::words : stride_;
+  const Word* words = probe.words;
+  const Word* hashes = probe.hashes;
+  std::size_t rows = probe.rows;
+  Index index(*this);
+  bool prefetch = index.count() > cached_buckets;
+  bool long_texts = Shape::text && text_bytes_ > 0;
+  for (std::size_t row = 0; row < rows; ++row) {
+    if (prefetch) {
+      __builtin_prefetch(index.home(hashes[std::min(row + 2 * lookahead, rows - 1)]));
+      __builtin_prefetch(words_.data() + index.guess(hashes[std::min(row + lookahead, rows - 1)]) * stride);
+      if (long_texts) {
+        const Word* kept =
+            words_.data() + index.guess(hashes[std::min(row + lookahead / 2, rows - 1)]) * stride;
+        for (std::uint32_t text : text_words_) {
+          if (key_words::is_long(kept + text)) __builtin_prefetch(key_words::text_of(kept + text).data());
+        }
+      }
+    }
+    KeyId id = locate<Shape>(index, words + row * stride, hashes[row]);
+    ids[row] = id != no_key ? id : missing(row, index);
+  }
+}
+
+template <class Shape>
+[[gnu::always_inline]] inline KeyId KeyTable::add(const Word* key, Word hash) {
+  std::size_t stride = Shape::words != 0 ? Shape::words : stride_;
+  auto id = static_cast<KeyId>(id_limit_);
+  if (size_ == id_limit_) {
+    ++id_limit_;
+  } else {
+    id = free_ids_.back();
+    free_ids_.pop_back();
+    erased_[id] = 0;
+  }
+  ++size_;
+  Word* kept = words_.data() + id * stride;
+  for (std::size_t i = 0; i < stride; ++i) kept[i] = key[i];
+  if (Shape::words != 1 && stores_hashes()) hashes_[id] = hash;
+  if constexpr (Shape::text) {
+    for (std::uint32_t text : text_words_) {
+      if (key_words::is_long(kept + text)) own_text(kept + text);
+    }
+  }
+  return id;
+}
+
+void KeyTable::resolve(const KeyRows& keys, KeyId* ids, std::vector<std::uint32_t>* added) {
+  if (added != nullptr) added->clear();
+  if (keys.rows == 0) return;
+  if (parts_.empty() && size_ == 1) return void(std::fill_n(ids, keys.rows, 0));
+  if (!nullable_ && has_null_numbers(keys)) admit_nulls();
+  if (buckets_.empty()) grow();
+  std::uint32_t* next_added = nullptr;
+  if (added != nullptr) {
+    added->resize(keys.rows);
+    next_added = added->data();
+  }
+  Probe probe = encode(keys);
+  with_shape([&]<class Shape>(Shape) {
+    look_up<Shape>(
+        probe, ids, [&](std::size_t row, Index & index) __attribute__((always_inline)) {
+          if (size_ >= capacity_) [[unlikely]] {
+            grow();
+            index = Index(*this);
+          }
+          KeyId id = add<Shape>(probe.words + row * stride_, probe.hashes[row]);
+          index.insert(probe.hashes[row], id);
+          if (next_added != nullptr) *next_added++ = static_cast<std::uint32_t>(row);
+          return id;
+        });
+  });
+  if (added != nullptr) added->resize(next_added - added->data());
+}
+
+void KeyTable::find(const KeyRows& keys, KeyId* ids) const {
+  if (size_ == 0) return void(std::fill_n(ids, keys.rows, no_key));
+  Probe probe = encode(keys);
+  with_shape(
+      [&]<class Shape>(Shape) { look_up<Shape>(probe, ids, [](std::size_t, Index&) { return no_key; }); });
+  if (nullable_) return;
+  // Without a bit for it, a NULL number looked like zero.
+  for (const ColumnPtr& column : keys.columns) {
+    if (column->validity() == nullptr || column->storage() == Storage::text) continue;
+    for (std::size_t row = 0; row < keys.rows; ++row) {
+      if (column->is_null(keys.slot(row))) ids[row] = no_key;
+    }
+  }
+}
+
+std::uint64_t KeyTable::hash(KeyId id) const {
+  if (stores_hashes()) return hashes_[id];
+  if (stride_ == 1) return key_words::hash(words_[id], 0);
+  Word hash = 0;
+  for (std::size_t i = 0; i < stride_; ++i)
+    hash = key_words::hash(words_[std::size_t{id} * stride_ + i], hash);
+  return hash;
+}
+
+/// Calls `body(hash, id)` for ids `id_at(0)` to `id_at(count - 1)`, with their home buckets in the cache.
+template <class IdAt, class Body>
+[[gnu::flatten]] void KeyTable::visit_homes(std::size_t count, IdAt&& id_at, Body&& body) {
+  constexpr std::size_t ahead = 2 * lookahead;
+  Index index(*this);
+  Word hashes[ahead];
+  for (std::size_t i = 0; i < count + ahead; ++i) {
+    if (i >= ahead) body(index, hashes[i % ahead], id_at(i - ahead));
+    if (i >= count) continue;
+    hashes[i % ahead] = hash(id_at(i));
+    __builtin_prefetch(index.home(hashes[i % ahead]), 1);
+  }
+}
+
+void KeyTable::erase(std::span<const KeyId> ids) {
+  if (ids.empty()) return;
+  erased_.grow_to(id_limit_);
+  capacity_ = std::min(capacity_, buckets_.size() * keys_per_bucket(buckets_.size(), true));
+  visit_homes(
+      ids.size(), [&](std::size_t i) { return ids[i]; },
+      [&](const Index& index, Word hash, KeyId id) {
+        index.remove(hash, id);
+        erased_[id] = 1;
+      });
+  free_ids_.insert(free_ids_.end(), ids.rbegin(), ids.rend());
+  size_ -= ids.size();
+  if (text_bytes_ > 0) release_texts(ids);
+}
+
+void KeyTable::grow() {
+  std::size_t factor = buckets_.size() >= 16 && buckets_.size() <= 4 * cached_buckets ? 4 : 2;
+  rebuild_index(std::max<std::size_t>(1, buckets_.size() * factor));
+}
+
+void KeyTable::rebuild_index(std::size_t buckets) {
+  std::size_t capacity = buckets * keys_per_bucket(buckets, !erased_.empty());
+  if (capacity >= no_key) throw Failure("too many keys for one actor: raise the step's parallelism");
+  capacity_ = capacity;
+  buckets_.resize(0);
+  buckets_.resize(buckets);
+  words_.grow_to(capacity_ * stride_);
+  if (stores_hashes()) hashes_.grow_to(capacity_);
+  bool all_live = size_ == id_limit_;
+  visit_homes(
+      id_limit_, [](std::size_t i) { return static_cast<KeyId>(i); },
+      [&](const Index& index, Word hash, KeyId id) {
+        if (all_live || live(id)) index.insert(hash, id);
+      });
+}
+
+void KeyTable::reserve(std::size_t keys) {
+  if (keys <= capacity_) return;
+  // A full index is slow, and would have to grow again at once.
+  rebuild_index(std::max(keys / keys_per_bucket(keys / 8, true) + 1, buckets_.size() + buckets_.size() / 2));
+}
+
+void KeyTable::clear() {
+  if (id_limit_ == 0) return;
+  // Ids are reused before new ones are made, so `id_limit_` is the most keys that were ever live.
+  std::size_t buckets = std::min(buckets_.size(), id_limit_ * 2);
+  size_ = id_limit_ = 0;
+  erased_.resize(0);
+  free_ids_.clear();
+  text_blocks_.clear();
+  text_bytes_ = erased_text_bytes_ = 0;
+  rebuild_index(buckets);
+}
+
+std::vector<KeyId> KeyTable::compact() {
+  std::vector<KeyId> kept = live_ids();
+  words_.keep(kept, stride_);
+  if (stores_hashes()) hashes_.keep(kept);
+  id_limit_ = size_;
+  capacity_ = 0;
+  buckets_ = {};
+  erased_ = {};
+  free_ids_ = std::vector<KeyId>();
+  repack_texts();
+  reserve(size_ * 2);
+  return kept;
+}
+
+std::vector<KeyId> KeyTable::live_ids() const {
+  std::vector<KeyId> ids(size_);
+  if (size_ == id_limit_) {
+    std::iota(ids.begin(), ids.end(), 0);
+    return ids;
+  }
+  for (std::size_t id = 0, found = 0; found < size_; ++id) {
+    ids[found] = static_cast<KeyId>(id);
+    found += live(static_cast<KeyId>(id)) ? 1 : 0;
+  }
+  return ids;
+}
+
+std::size_t KeyTable::bytes() const {
+  return buckets_.bytes() + id_limit_ * (stride_ + (stores_hashes() ? 1 : 0)) * sizeof(Word) +
+         erased_.bytes() + free_ids_.capacity() * sizeof(KeyId) + text_bytes_;
+}
+
+}  // namespace weir
