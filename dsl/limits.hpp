@@ -19,6 +19,9 @@ inline constexpr std::int64_t windows_per_row = 1'000'000;
 
 // Expressions.
 inline constexpr int expression_depth = 200;
+/// Operators applied one to the result of another, as in a + b + c. AND, OR, || and IN lists are flat.
+inline constexpr std::size_t expression_chain = 1000;
+inline constexpr std::size_t expression_terms = 1'000'000;
 
 // Records.
 inline constexpr std::size_t record_bytes = 64 * mebibyte;

@@ -22,7 +22,15 @@ struct Expr {
   std::size_t column = 0;
   Value literal;
   std::string function;
+  /// Set if `function` is one that the host registered.
+  const ScalarFunction* custom = nullptr;
   std::vector<ExprPtr> arguments;
+  /// Both are bounded, so whatever walks the tree may recurse. A shared node counts each time that it is
+  /// used.
+  std::size_t height = 1;
+  std::size_t nodes = 1;
+  /// The same for every row and every run.
+  bool constant = false;
   /// As the user wrote it, for messages.
   std::string text;
   /// The same for any spelling of one computation, and free of column numbers: state is matched by it.
