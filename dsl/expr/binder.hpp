@@ -1,0 +1,58 @@
+// Syntax to checked expressions: over a step's input (Binder), or over a window's result row (ResultBinder).
+#pragma once
+
+#include <functional>
+#include <map>
+
+#include "dsl/expr/bind.hpp"
+
+namespace weir {
+
+struct Binder {
+  /// Is asked first about every node. Null leaves the node to the binder.
+  using Resolver = std::function<ExprPtr(const Syntax&)>;
+
+  Scope scope;
+  Dialect dialect = Dialect::weir;
+  Resolver resolver;
+
+  ExprPtr bind(const Syntax& syntax) const;
+  ExprPtr bind_condition(const Syntax& syntax) const;
+  bool is_aggregate(const Syntax& syntax) const;
+  bool contains_aggregate(const Syntax& syntax) const;
+};
+
+/// Adds keys, and each aggregate that it meets, to a window step. Every key must come before any aggregate.
+class ResultBinder {
+ public:
+  ResultBinder(WindowStep& step, Binder input, Binder::Resolver resolver = nullptr);
+  ResultBinder(const ResultBinder&) = delete;
+
+  static ExprPtr window_start();
+  static ExprPtr window_end();
+
+  /// Gives the key's column of the result row.
+  ExprPtr add_key(const SyntaxPtr& syntax);
+  /// From now on `name` stands for `value`, except inside an aggregate call.
+  void define(const std::string& name, ExprPtr value) { names_[name] = std::move(value); }
+  const Binder& result() const { return result_; }
+
+ private:
+  ExprPtr resolve(const Syntax& syntax);
+  ExprPtr matching_key(const Syntax& syntax) const;
+  ExprPtr key_column(std::size_t index) const;
+  ExprPtr aggregate(const Syntax& syntax);
+  ExprPtr aggregate_column(AggregateCall call, std::string_view name);
+
+  WindowStep& step_;
+  Binder input_;
+  Binder result_;
+  Binder::Resolver resolver_;
+  std::vector<SyntaxPtr> keys_;
+  std::map<std::string, ExprPtr> names_;
+};
+
+/// The names of the built-in aggregates, parted by spaces.
+std::string_view aggregate_names();
+
+}  // namespace weir

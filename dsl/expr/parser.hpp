@@ -1,0 +1,15 @@
+// The one expression grammar, for job files and for queries. Every operator and special form comes out as a
+// call: `a NOT LIKE b` is not(like(a, b)), and EXTRACT(HOUR FROM t) is extract('hour', t).
+#pragma once
+
+#include "dsl/expr/tokens.hpp"
+
+namespace weir {
+
+/// Reads one expression, and leaves the cursor on the token after it.
+SyntaxPtr parse_expression(Tokens& tokens, Dialect dialect);
+
+/// Words that end an expression in a query, and so can't be bare names there.
+bool ends_query_expression(std::string_view key);
+
+}  // namespace weir

@@ -1,0 +1,230 @@
+// Aggregate calls and their types, and what else may be named in a window's result row.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "dsl/expr/binder.hpp"
+#include "dsl/expr/typing.hpp"
+#include "dsl/suggest.hpp"
+
+namespace weir {
+namespace {
+
+constexpr std::size_t bound_columns = 2;
+
+enum class Operand : std::uint8_t { any, number, as_float };
+
+struct BuiltIn {
+  std::string_view name;
+  AggregateKind kind;
+  Operand operand;
+  /// The name in canonical forms, where it differs.
+  std::string_view same_as;
+};
+
+constexpr std::array built_ins{
+    BuiltIn{"count", AggregateKind::count, Operand::any},
+    BuiltIn{"sum", AggregateKind::sum, Operand::number},
+    BuiltIn{"min", AggregateKind::min, Operand::any},
+    BuiltIn{"max", AggregateKind::max, Operand::any},
+    BuiltIn{"avg", AggregateKind::avg, Operand::number},
+    BuiltIn{"stddev_samp", AggregateKind::stddev_samp, Operand::as_float},
+    BuiltIn{"stddev_pop", AggregateKind::stddev_pop, Operand::as_float},
+    BuiltIn{"stddev", AggregateKind::stddev_samp, Operand::as_float, "stddev_samp"},
+    BuiltIn{"variance", AggregateKind::stddev_samp, Operand::as_float, "stddev_samp"},
+    BuiltIn{"var_samp", AggregateKind::stddev_samp, Operand::as_float, "stddev_samp"},
+    BuiltIn{"var_pop", AggregateKind::stddev_pop, Operand::as_float, "stddev_pop"},
+    BuiltIn{"first_value", AggregateKind::first_value, Operand::any},
+    BuiltIn{"last_value", AggregateKind::last_value, Operand::any},
+    BuiltIn{"approx_count_distinct", AggregateKind::approx_count_distinct, Operand::any},
+    BuiltIn{"approx_percentile", AggregateKind::approx_percentile, Operand::as_float},
+};
+
+Type result_type(AggregateKind kind, Type operand) {
+  const bool exact = operand.kind == TypeKind::decimal;
+  switch (kind) {
+    case AggregateKind::count:
+    case AggregateKind::approx_count_distinct: return Type::integer();
+    case AggregateKind::sum: return exact ? Type::decimal(38, operand.scale) : operand;
+    case AggregateKind::avg:
+      return exact ? Type::decimal(38, std::max<int>(operand.scale, 6)) : Type::floating();
+    default: return operand;
+  }
+}
+
+void expect_arguments(const Syntax& syntax, std::size_t count) {
+  if (syntax.arguments.size() == count) return;
+  std::string hint;
+  if (syntax.name == "count")
+    hint = syntax.arguments.empty() ? "write count(*)" : "join the values with concat_ws()";
+  if (syntax.name == "approx_percentile") hint = "write approx_percentile(x, 0.95)";
+  if (syntax.name == "min" || syntax.name == "max")
+    hint = "least() and greatest() compare values within a row";
+  throw ExprError(syntax.span,
+                  fmt::format("{}() takes {} argument{}", syntax.name, count, count == 1 ? "" : "s"), hint);
+}
+
+double quantile_of(const Syntax& syntax) {
+  double quantile = -1;
+  if (const auto* whole = std::get_if<std::int64_t>(&syntax.value)) quantile = static_cast<double>(*whole);
+  if (const auto* real = std::get_if<double>(&syntax.value)) quantile = *real;
+  if (const auto* exact = std::get_if<Decimal>(&syntax.value)) {
+    quantile = static_cast<double>(exact->unscaled) / std::pow(10.0, exact->scale);
+  }
+  if (quantile >= 0 && quantile <= 1) return quantile;
+  throw ExprError(syntax.span, "the quantile must be a number from 0 to 1",
+                  "write 0.95 for the 95th percentile");
+}
+
+void bind_operand(const BuiltIn& built_in, const Syntax& syntax, const Binder& input, AggregateCall& call) {
+  call.kind = built_in.kind;
+  const bool has_quantile = call.kind == AggregateKind::approx_percentile;
+  expect_arguments(syntax, has_quantile ? 2 : 1);
+  if (has_quantile) call.quantile = quantile_of(*syntax.arguments[1]);
+  const Syntax& argument = *syntax.arguments[0];
+  const bool never_null = argument.kind == Syntax::Kind::star || argument.value.index() != 0;
+  if (call.kind == AggregateKind::count && never_null && !call.distinct) return;
+
+  ExprPtr operand = input.bind(argument);
+  if (built_in.operand != Operand::any && !is_number(operand->type)) {
+    throw ExprError(
+        argument.span,
+        fmt::format("{}() needs a number, but {} is {}", syntax.name, argument.text,
+                    to_string(operand->type)),
+        operand->type == Type::boolean() ? "use count(*) FILTER (WHERE ...)" : "CAST it to a number");
+  }
+  if (built_in.operand == Operand::as_float) operand = coerce(argument, operand, Type::floating());
+  call.type = result_type(call.kind, operand->type);
+  call.arguments.push_back(std::move(operand));
+}
+
+}  // namespace
+
+std::string_view aggregate_names() {
+  static const std::string names = [] {
+    std::string joined;
+    for (const BuiltIn& built_in : built_ins) joined += std::string(built_in.name) + " ";
+    return joined;
+  }();
+  return names;
+}
+
+ResultBinder::ResultBinder(WindowStep& step, Binder input, Binder::Resolver resolver)
+    : step_(step),
+      input_(std::move(input)),
+      result_{input_.scope, input_.dialect, [this](const Syntax& syntax) { return resolve(syntax); }},
+      resolver_(std::move(resolver)) {}
+
+ExprPtr ResultBinder::window_start() {
+  return make_reference(0, Type::timestamp(), "window_start", "window_start");
+}
+ExprPtr ResultBinder::window_end() {
+  return make_reference(1, Type::timestamp(), "window_end", "window_end");
+}
+
+ExprPtr ResultBinder::add_key(const SyntaxPtr& syntax) {
+  step_.keys.push_back(input_.bind(*syntax));
+  keys_.push_back(syntax);
+  return key_column(keys_.size() - 1);
+}
+
+ExprPtr ResultBinder::key_column(std::size_t index) const {
+  const Expr& key = *step_.keys[index];
+  return make_reference(bound_columns + index, key.type, key.text, "key " + key.canonical);
+}
+
+ExprPtr ResultBinder::matching_key(const Syntax& syntax) const {
+  for (std::size_t i = 0; i < keys_.size(); ++i) {
+    const Syntax& key = *keys_[i];
+    if (key.kind != syntax.kind || key.name != syntax.name || key.height != syntax.height) continue;
+    try {
+      if (input_.bind(syntax)->canonical == step_.keys[i]->canonical) return key_column(i);
+    } catch (const ExprError&) {
+      break;  // It names something that only the result row has, so it is no key.
+    }
+  }
+  return nullptr;
+}
+
+ExprPtr ResultBinder::resolve(const Syntax& syntax) {
+  if (ExprPtr resolved = resolver_ ? resolver_(syntax) : nullptr) return resolved;
+  if (input_.is_aggregate(syntax)) return aggregate(syntax);
+  const bool is_name = syntax.kind == Syntax::Kind::name;
+  if (const auto named = names_.find(syntax.name);
+      is_name && syntax.qualifier.empty() && named != names_.end()) {
+    return named->second;
+  }
+  if (ExprPtr key = matching_key(syntax)) return key;
+  if (!is_name) return nullptr;
+
+  ExprPtr value;
+  try {
+    value = input_.bind(syntax);
+  } catch (ExprError& unknown) {
+    std::vector<std::string> known;
+    for (const auto& named : names_) known.push_back(named.first);
+    if (nearest_name(syntax.name, known)) unknown.hint = did_you_mean(syntax.name, known);
+    throw;
+  }
+  if (value->kind == Expr::Kind::call && value->function != "_op") return value;
+  throw ExprError(syntax.span, fmt::format("'{}' is neither a key nor inside an aggregate", syntax.name),
+                  fmt::format("add it to {}, or write an aggregate such as max({})",
+                              input_.dialect == Dialect::flink ? "GROUP BY" : "`key`", syntax.text));
+}
+
+ExprPtr ResultBinder::aggregate(const Syntax& syntax) {
+  AggregateCall call;
+  call.text = syntax.text;
+  call.distinct = syntax.distinct && syntax.name != "min" && syntax.name != "max";
+  if (call.distinct && syntax.name != "count" && syntax.name != "sum" && syntax.name != "avg") {
+    throw ExprError(syntax.span, fmt::format("{}() does not take DISTINCT", syntax.name),
+                    "count, sum and avg do");
+  }
+  if (syntax.filter) call.filter = input_.bind_condition(*syntax.filter);
+
+  const auto built_in = std::find_if(built_ins.begin(), built_ins.end(),
+                                     [&](const BuiltIn& known) { return known.name == syntax.name; });
+  if (built_in == built_ins.end()) {
+    call.kind = AggregateKind::custom;
+    call.custom = &input_.scope.extensions->aggregates.find(syntax.name)->second;
+    call.type = call.custom->result;
+    expect_arguments(syntax, call.custom->arguments.size());
+    for (const SyntaxPtr& argument : syntax.arguments) {
+      call.arguments.push_back(
+          coerce(*argument, input_.bind(*argument), call.custom->arguments[call.arguments.size()]));
+    }
+    return aggregate_column(std::move(call), syntax.name);
+  }
+
+  bind_operand(*built_in, syntax, input_, call);
+  if (input_.dialect == Dialect::flink && call.kind == AggregateKind::avg &&
+      call.arguments[0]->type == Type::integer()) {
+    AggregateCall count = call;
+    call.kind = AggregateKind::sum;
+    count.kind = AggregateKind::count;
+    call.type = count.type = Type::integer();
+    const ExprPtr sum = aggregate_column(std::move(call), "sum");
+    return make_arithmetic(syntax, '/', sum, aggregate_column(std::move(count), "count"), Dialect::flink);
+  }
+  ExprPtr column =
+      aggregate_column(std::move(call), built_in->same_as.empty() ? built_in->name : built_in->same_as);
+  return syntax.name.starts_with("var") ? make_arithmetic(syntax, '*', column, column, input_.dialect)
+                                        : column;
+}
+
+ExprPtr ResultBinder::aggregate_column(AggregateCall call, std::string_view name) {
+  call.canonical = fmt::format("{}({}", name, call.distinct ? "distinct " : "");
+  for (const ExprPtr& argument : call.arguments) call.canonical += argument->canonical + ",";
+  if (call.kind == AggregateKind::approx_percentile) call.canonical += fmt::format("{}", call.quantile);
+  call.canonical += call.filter ? ") where " + call.filter->canonical : ")";
+
+  auto& aggregates = step_.aggregates;
+  std::size_t index = 0;
+  while (index < aggregates.size() && aggregates[index].canonical != call.canonical) ++index;
+  if (index == aggregates.size()) aggregates.push_back(call);
+  return make_reference(bound_columns + step_.keys.size() + index, call.type, call.text, call.canonical);
+}
+
+}  // namespace weir
