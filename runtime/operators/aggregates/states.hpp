@@ -1,0 +1,97 @@
+// The running state of all of a window step's aggregates, for groups numbered densely from 0.
+//
+// The caller decides what a group is, and which numbers are free. Every call takes a list of groups, runs
+// one loop for each aggregate, and handles the list in order, so a group may appear more than once.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "runtime/operators/operator.hpp"
+#include "runtime/operators/windows/routed.hpp"
+#include "runtime/state/codec.hpp"
+
+namespace weir {
+
+class AggregateState;
+
+inline constexpr std::uint32_t no_group = ~std::uint32_t{0};
+
+/// The result depends on the order in which the rows arrive.
+bool depends_on_order(const AggregateCall& call);
+
+using ResultColumns = std::vector<std::shared_ptr<Column>>;
+
+class AggregateStates {
+ public:
+  /// Which aggregates to keep. `reversible` ones can `unmerge`.
+  enum class Part : std::uint8_t { all, reversible, irreversible };
+
+  explicit AggregateStates(const StepRef& step, Part part = Part::all);
+  AggregateStates(AggregateStates&&) noexcept;
+  AggregateStates& operator=(AggregateStates&&) noexcept;
+  ~AggregateStates();
+
+  std::size_t size() const { return size_; }
+  /// Only grows. New groups are empty.
+  void resize(std::size_t groups);
+  /// Empties the groups, so that their numbers can be used again.
+  void reset(Rows groups);
+  bool keeps_nothing() const;
+
+  /// Adds slot `slots[i]` of a router's batch to `groups[i]`, or takes it back if it is a retraction.
+  /// Empty `slots` means 0, 1, 2 and so on. Rows count as arriving in the order given.
+  void update(Rows groups, const Batch& routed, Rows slots);
+
+  /// Adds group `sources[i]` of `from`, which may be this, to `groups[i]`. The source stays as it is.
+  void merge(Rows groups, const AggregateStates& from, Rows sources);
+  /// Like `merge`, but may refer to a large source instead of copying it. The source must then stay
+  /// unchanged and in place for as long as the group is used.
+  void borrow(Rows groups, const AggregateStates& from, Rows sources);
+  /// Undoes a merge. Only for Part::reversible.
+  void unmerge(Rows groups, const AggregateStates& from, Rows sources);
+
+  /// False if the input is updating and every row of the group has been taken back.
+  bool has_rows(std::uint32_t group) const { return !updating_ || net_rows_[group] > 0; }
+
+  /// A column for each aggregate, with a row for each of `groups`. Throws Failure on overflow.
+  std::vector<ColumnPtr> finish(Rows groups);
+  /// The same in two steps, to gather several lists. Only the aggregates kept here are appended to.
+  ResultColumns empty_results() const;
+  void append_results(Rows groups, ResultColumns& results);
+
+  /// Pre-aggregation: a column for each aggregate, which `absorb` adds to groups elsewhere.
+  std::vector<ColumnPtr> partials(Rows groups);
+  void absorb(Rows groups, std::span<const ColumnPtr> partials, Rows slots);
+
+  /// With `whole`, each group is written in full. With `changes`, a large distinct set is written as what
+  /// happened to it since that group was last saved or loaded, so `load` must then be given the group
+  /// that took the earlier saves.
+  void save(Writer& writer, Rows groups, SaveMode mode);
+  /// Replaces `groups[i]` with the i-th group saved; `no_group` skips one. Aggregates are matched by
+  /// `canonical`. One that the save lacks is NULL in these groups and in all they are merged into, until
+  /// they are reset. Returns whether the save had exactly these aggregates.
+  bool load(Reader& reader, Rows groups);
+
+  /// Memory held. Takes constant time.
+  std::size_t bytes() const;
+
+ private:
+  struct Entry;
+  enum class Transfer : std::uint8_t { merge, borrow, unmerge };
+  void transfer(Transfer how, Rows groups, const AggregateStates& from, Rows sources);
+
+  /// Keeps the AggregateCalls alive.
+  PlanPtr plan_;
+  std::vector<Entry> entries_;
+  std::size_t size_ = 0;
+  bool updating_ = false;
+  /// Insertions less retractions, where the input is updating.
+  std::vector<std::int64_t> net_rows_;
+  /// How many rows have been given to `update`: it orders rows of equal time.
+  std::int64_t arrivals_ = 0;
+};
+
+}  // namespace weir

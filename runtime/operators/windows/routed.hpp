@@ -1,0 +1,43 @@
+// The columns between a window step's router and its operators.
+//
+// A batch of rows holds the keys, the aggregates' arguments, `until`, and then, only if the step's late
+// stream is read, the input's own columns. It carries the input's times, watermarks and changes.
+// An argument is NULL where its aggregate's FILTER does not hold, so operators know nothing of filters.
+//
+// A batch of partials, which only tumble, hop and cumulate steps get, holds the keys, a partial for each
+// aggregate, the number of rows that it stands for, and a last column that is null. Its time and watermark
+// are those of one of these rows.
+#pragma once
+
+#include <cstddef>
+#include <vector>
+
+#include "dsl/plan.hpp"
+#include "runtime/data/batch.hpp"
+
+namespace weir {
+
+struct RoutedLayout {
+  explicit RoutedLayout(const WindowStep& window);
+
+  /// `value` where `filter` holds. Without a value it is count(*)'s: anything but NULL.
+  struct Argument {
+    ExprPtr value;
+    ExprPtr filter;
+  };
+
+  std::size_t key_count = 0;
+  /// Column `key_count + i` holds `arguments[i]`. Aggregates share equal arguments.
+  std::vector<Argument> arguments;
+  /// For each aggregate, the columns of its arguments.
+  std::vector<std::vector<std::size_t>> columns_of;
+  /// A boolean, which may be NULL. The column is null in a step without `until`.
+  std::size_t until_column = 0;
+  std::size_t first_input_column = 0;
+
+  std::span<const ColumnPtr> keys(const Batch& routed) const { return {routed.columns.data(), key_count}; }
+  /// These slots (ascending) as rows of the step's late stream.
+  BatchPtr late_rows(const Batch& routed, Selection slots) const;
+};
+
+}  // namespace weir

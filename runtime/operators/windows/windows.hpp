@@ -1,0 +1,17 @@
+// The kernels of window steps, for kernels.cpp.
+#pragma once
+
+#include <memory>
+
+#include "runtime/operators/operator.hpp"
+
+namespace weir {
+
+/// For every kind of window; routed.hpp describes what it gives.
+std::unique_ptr<Transform> make_window_router(const StepRef& step);
+
+/// For tumble, hop and cumulate.
+std::unique_ptr<Operator> make_sliced_window(const StepRef& step);
+KeyedTraits sliced_window_traits(const Step& step);
+
+}  // namespace weir
