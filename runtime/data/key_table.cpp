@@ -1,4 +1,3 @@
-// The key table's index: finding, adding and erasing keys that are already in words.
 #include "runtime/data/key_table.hpp"
 
 #if defined(__SSE2__)
@@ -124,29 +123,53 @@ class KeyTable::Index {
   Word salt_;
 };
 
+/// The result holds until this thread next encodes keys.
+KeyTable::Probe KeyTable::encode(const KeyRows& keys) const {
+  thread_local Buffer word_scratch;
+  thread_local Buffer hash_scratch;
+  Probe probe{keys_.encode(keys, word_scratch), keys.hashes, keys.rows};
+  if (keys.hashes != nullptr && keys.slots == nullptr) return probe;
+  hash_scratch.reserve(keys.rows * sizeof(Word));
+  Word* hashes = hash_scratch.as<Word>();
+  if (keys.hashes == nullptr) {
+    hash_keys(keys, hashes);
+  } else {
+    for (std::size_t row = 0; row < probe.rows; ++row) hashes[row] = keys.hashes[keys.slots[row]];
+  }
+  probe.hashes = hashes;
+  return probe;
+}
+
+void KeyTable::admit(const KeyRows& keys) {
+  if (keys_.admits(keys)) return;
+  hashes_.grow_to(std::max(capacity_, id_limit_));
+  for (KeyId id = 0; id < id_limit_; ++id) hashes_[id] = hash(id);
+  keys_.admit(keys);
+}
+
 template <class Body>
 void KeyTable::with_shape(Body&& body) const {
-  bool text = !text_words_.empty();
-  if (stride_ == 1) return body(KeyShape<1, false>{});
-  if (stride_ == 2) return text ? body(KeyShape<2, true>{}) : body(KeyShape<2, false>{});
-  if (stride_ == 3) return body(KeyShape<3, true>{});
+  bool text = !keys_.text_words().empty();
+  if (keys_.stride() == 1) return body(KeyShape<1, false>{});
+  if (keys_.stride() == 2) return text ? body(KeyShape<2, true>{}) : body(KeyShape<2, false>{});
+  if (keys_.stride() == 3) return body(KeyShape<3, true>{});
   return body(KeyShape<0, true>{});
 }
 
 template <class Shape>
 [[gnu::always_inline]] inline KeyId KeyTable::locate(const Index& index, const Word* key, Word hash) const {
-  std::size_t stride = Shape::words != 0 ? Shape::words : stride_;
+  std::size_t stride = Shape::words != 0 ? Shape::words : keys_.stride();
   Bucket* bucket = index.home(hash);
   unsigned tag = Index::tag(hash);
   for (std::size_t left = index.count();; bucket = index.after(bucket)) {
     for (unsigned found = Index::matches(bucket, tag); found != 0; found &= found - 1) {
       KeyId id = bucket->ids[std::countr_zero(found)];
-      const Word* kept = words_.data() + id * stride;
+      const Word* kept = keys_.data() + id * stride;
       Word differs = 0;
       for (std::size_t i = 0; i < stride; ++i) differs |= key[i] ^ kept[i];
       if (differs == 0) [[likely]]
         return id;
-      if (Shape::text && same_but_for_pointers(key, kept, stride, text_words_)) return id;
+      if (Shape::text && same_but_for_pointers(key, kept, stride, keys_.text_words())) return id;
     }
     if (bucket->passed == 0 || --left == 0) return no_key;
   }
@@ -155,21 +178,21 @@ template <class Shape>
 /// `missing(row, index)` gives the id of a key that isn't there, and renews `index` if it grows it.
 template <class Shape, class Missing>
 void KeyTable::look_up(const Probe& probe, KeyId* ids, Missing&& missing) const {
-  std::size_t stride = Shape::words != 0 ? Shape::words : stride_;
+  std::size_t stride = Shape::words != 0 ? Shape::words : keys_.stride();
   const Word* words = probe.words;
   const Word* hashes = probe.hashes;
   std::size_t rows = probe.rows;
   Index index(*this);
   bool prefetch = index.count() > cached_buckets;
-  bool long_texts = Shape::text && text_bytes_ > 0;
+  bool long_texts = Shape::text && keys_.has_long_texts();
   for (std::size_t row = 0; row < rows; ++row) {
     if (prefetch) {
       __builtin_prefetch(index.home(hashes[std::min(row + 2 * lookahead, rows - 1)]));
-      __builtin_prefetch(words_.data() + index.guess(hashes[std::min(row + lookahead, rows - 1)]) * stride);
+      __builtin_prefetch(keys_.data() + index.guess(hashes[std::min(row + lookahead, rows - 1)]) * stride);
       if (long_texts) {
         const Word* kept =
-            words_.data() + index.guess(hashes[std::min(row + lookahead / 2, rows - 1)]) * stride;
-        for (std::uint32_t text : text_words_) {
+            keys_.data() + index.guess(hashes[std::min(row + lookahead / 2, rows - 1)]) * stride;
+        for (std::uint32_t text : keys_.text_words()) {
           if (key_words::is_long(kept + text)) __builtin_prefetch(key_words::text_of(kept + text).data());
         }
       }
@@ -181,7 +204,7 @@ void KeyTable::look_up(const Probe& probe, KeyId* ids, Missing&& missing) const 
 
 template <class Shape>
 [[gnu::always_inline]] inline KeyId KeyTable::add(const Word* key, Word hash) {
-  std::size_t stride = Shape::words != 0 ? Shape::words : stride_;
+  std::size_t stride = Shape::words != 0 ? Shape::words : keys_.stride();
   auto id = static_cast<KeyId>(id_limit_);
   if (size_ == id_limit_) {
     ++id_limit_;
@@ -191,22 +214,18 @@ template <class Shape>
     erased_[id] = 0;
   }
   ++size_;
-  Word* kept = words_.data() + id * stride;
+  Word* kept = keys_.data() + id * stride;
   for (std::size_t i = 0; i < stride; ++i) kept[i] = key[i];
   if (Shape::words != 1 && stores_hashes()) hashes_[id] = hash;
-  if constexpr (Shape::text) {
-    for (std::uint32_t text : text_words_) {
-      if (key_words::is_long(kept + text)) own_text(kept + text);
-    }
-  }
+  if constexpr (Shape::text) keys_.own_texts(kept);
   return id;
 }
 
 void KeyTable::resolve(const KeyRows& keys, KeyId* ids, std::vector<std::uint32_t>* added) {
   if (added != nullptr) added->clear();
   if (keys.rows == 0) return;
-  if (parts_.empty() && size_ == 1) return void(std::fill_n(ids, keys.rows, 0));
-  if (!nullable_ && has_null_numbers(keys)) admit_nulls();
+  if (keys.columns.empty() && size_ == 1) return void(std::fill_n(ids, keys.rows, 0));
+  admit(keys);
   if (buckets_.empty()) grow();
   std::uint32_t* next_added = nullptr;
   if (added != nullptr) {
@@ -221,7 +240,8 @@ void KeyTable::resolve(const KeyRows& keys, KeyId* ids, std::vector<std::uint32_
             grow();
             index = Index(*this);
           }
-          KeyId id = add<Shape>(probe.words + row * stride_, probe.hashes[row]);
+          KeyId id = add<Shape>(probe.words + row * (Shape::words != 0 ? Shape::words : keys_.stride()),
+                                probe.hashes[row]);
           index.insert(probe.hashes[row], id);
           if (next_added != nullptr) *next_added++ = static_cast<std::uint32_t>(row);
           return id;
@@ -235,7 +255,7 @@ void KeyTable::find(const KeyRows& keys, KeyId* ids) const {
   Probe probe = encode(keys);
   with_shape(
       [&]<class Shape>(Shape) { look_up<Shape>(probe, ids, [](std::size_t, Index&) { return no_key; }); });
-  if (nullable_) return;
+  if (keys_.marks_nulls()) return;
   // Without a bit for it, a NULL number looked like zero.
   for (const ColumnPtr& column : keys.columns) {
     if (column->validity() == nullptr || column->storage() == Storage::text) continue;
@@ -245,12 +265,18 @@ void KeyTable::find(const KeyRows& keys, KeyId* ids) const {
   }
 }
 
+KeyId KeyTable::find(const Row& key) const {
+  std::vector<ColumnPtr> columns = key_columns_of(keys_.types(), key);
+  KeyId id = no_key;
+  find(KeyRows{columns, 1}, &id);
+  return id;
+}
+
 std::uint64_t KeyTable::hash(KeyId id) const {
   if (stores_hashes()) return hashes_[id];
-  if (stride_ == 1) return key_words::hash(words_[id], 0);
+  if (keys_.stride() == 1) return key_words::hash(keys_.data()[id], 0);
   Word hash = 0;
-  for (std::size_t i = 0; i < stride_; ++i)
-    hash = key_words::hash(words_[std::size_t{id} * stride_ + i], hash);
+  for (std::size_t i = 0; i < keys_.stride(); ++i) hash = key_words::hash(keys_.at(id)[i], hash);
   return hash;
 }
 
@@ -277,10 +303,11 @@ void KeyTable::erase(std::span<const KeyId> ids) {
       [&](const Index& index, Word hash, KeyId id) {
         index.remove(hash, id);
         erased_[id] = 1;
+        keys_.release(id);
       });
   free_ids_.insert(free_ids_.end(), ids.rbegin(), ids.rend());
   size_ -= ids.size();
-  if (text_bytes_ > 0) release_texts(ids);
+  keys_.tidy();
 }
 
 void KeyTable::grow() {
@@ -294,7 +321,7 @@ void KeyTable::rebuild_index(std::size_t buckets) {
   capacity_ = capacity;
   buckets_.resize(0);
   buckets_.resize(buckets);
-  words_.grow_to(capacity_ * stride_);
+  keys_.grow_to(capacity_);
   if (stores_hashes()) hashes_.grow_to(capacity_);
   bool all_live = size_ == id_limit_;
   visit_homes(
@@ -314,24 +341,22 @@ void KeyTable::clear() {
   if (id_limit_ == 0) return;
   // Ids are reused before new ones are made, so `id_limit_` is the most keys that were ever live.
   std::size_t buckets = std::min(buckets_.size(), id_limit_ * 2);
+  keys_.clear(id_limit_);
   size_ = id_limit_ = 0;
   erased_.resize(0);
   free_ids_.clear();
-  text_blocks_.clear();
-  text_bytes_ = erased_text_bytes_ = 0;
   rebuild_index(buckets);
 }
 
 std::vector<KeyId> KeyTable::compact() {
   std::vector<KeyId> kept = live_ids();
-  words_.keep(kept, stride_);
+  keys_.keep(kept);
   if (stores_hashes()) hashes_.keep(kept);
   id_limit_ = size_;
   capacity_ = 0;
   buckets_ = {};
   erased_ = {};
   free_ids_ = std::vector<KeyId>();
-  repack_texts();
   reserve(size_ * 2);
   return kept;
 }
@@ -350,8 +375,8 @@ std::vector<KeyId> KeyTable::live_ids() const {
 }
 
 std::size_t KeyTable::bytes() const {
-  return buckets_.bytes() + id_limit_ * (stride_ + (stores_hashes() ? 1 : 0)) * sizeof(Word) +
-         erased_.bytes() + free_ids_.capacity() * sizeof(KeyId) + text_bytes_;
+  return buckets_.bytes() + keys_.bytes(id_limit_) + (stores_hashes() ? id_limit_ * sizeof(Word) : 0) +
+         erased_.bytes() + free_ids_.capacity() * sizeof(KeyId);
 }
 
 }  // namespace weir

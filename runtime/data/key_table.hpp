@@ -9,7 +9,7 @@
 
 #include "runtime/data/key_group.hpp"
 #include "runtime/data/keys.hpp"
-#include "runtime/data/paged_array.hpp"
+#include "runtime/data/packed_rows.hpp"
 
 namespace weir {
 
@@ -21,7 +21,7 @@ inline constexpr KeyId no_key = ~KeyId{0};
 
 class KeyTable {
  public:
-  explicit KeyTable(std::span<const Type> types);
+  explicit KeyTable(std::span<const Type> types) : keys_(types, PackedRows::Floats::canonical) {}
 
   /// Writes each row's id, adding the keys that are new. `added`, if given, is set to the rows (not slots)
   /// that added a key, ascending.
@@ -55,7 +55,7 @@ class KeyTable {
   std::size_t bytes() const;
 
   /// The keys of live ids, which may repeat, as columns that don't depend on the table.
-  std::vector<ColumnPtr> columns(std::span<const KeyId> ids) const;
+  std::vector<ColumnPtr> columns(std::span<const KeyId> ids) const { return keys_.columns(ids); }
 
   /// Writes the keys of live ids.
   void save(Writer& writer, std::span<const KeyId> ids) const;
@@ -73,11 +73,6 @@ class KeyTable {
     /// How many keys went on to later buckets because this one was full.
     std::uint32_t passed;
     KeyId ids[places];
-  };
-  struct Part {
-    Type type;
-    /// The first of its words in a key.
-    std::uint32_t word = 0;
   };
   /// Keys to look up, as words.
   struct Probe {
@@ -100,24 +95,12 @@ class KeyTable {
   void visit_homes(std::size_t count, IdAt&& id_at, Body&& body);
   void rebuild_index(std::size_t buckets);
   void grow();
-  static bool has_null_numbers(const KeyRows& keys);
-  void admit_nulls();
-  void own_text(std::uint64_t* words);
-  void release_texts(std::span<const KeyId> ids);
-  void repack_texts();
-  std::vector<ColumnPtr> read_columns(Reader& reader, std::size_t& rows) const;
-  bool stores_hashes() const { return nullable_ || !text_words_.empty(); }
+  void admit(const KeyRows& keys);
+  bool stores_hashes() const { return keys_.marks_nulls() || !keys_.text_words().empty(); }
 
-  std::vector<Part> parts_;
-  /// The first word of each string.
-  std::vector<std::uint32_t> text_words_;
-  /// A key is `stride_` words: its values, then a bit for each NULL number if `nullable_`.
-  std::uint32_t value_words_ = 0;
-  std::uint32_t stride_ = 0;
-  bool nullable_ = false;
-
+  /// By id.
+  PackedRows keys_;
   PagedArray<Bucket> buckets_;
-  PagedArray<std::uint64_t> words_;
   /// Only where a hash can't be had from the words alone.
   PagedArray<std::uint64_t> hashes_;
   PagedArray<std::uint8_t> erased_;
@@ -126,12 +109,6 @@ class KeyTable {
   std::size_t id_limit_ = 0;
   /// The keys that the index takes before it grows.
   std::size_t capacity_ = 0;
-
-  /// Strings too long to lie in a key's words.
-  std::vector<Pages> text_blocks_;
-  std::size_t text_block_used_ = 0;
-  std::size_t text_bytes_ = 0;
-  std::size_t erased_text_bytes_ = 0;
 };
 
 }  // namespace weir

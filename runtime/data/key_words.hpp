@@ -14,13 +14,13 @@
 #include <cstring>
 #include <string_view>
 
+#include "runtime/data/packed_rows.hpp"
+
 namespace weir::key_words {
 
-using Word = std::uint64_t;
+using Word = PackedRows::Word;
 
 inline constexpr std::size_t short_text_bytes = 15;
-inline constexpr Word long_text = Word{0xFF} << 56;
-inline constexpr Word null_text = Word{0xFE} << 56;
 
 inline Word of(double value) {
   constexpr Word not_a_number = 0x7FF8'0000'0000'0000;
@@ -38,7 +38,7 @@ inline void put(std::string_view text, Word* words) {
   }();
   if (text.size() > short_text_bytes) {
     words[0] = reinterpret_cast<Word>(text.data());
-    words[1] = text.size() | long_text;
+    words[1] = text.size() | PackedRows::long_text;
     return;
   }
   const void* bytes = text.empty() ? static_cast<const void*>(masks.data()) : text.data();
@@ -48,11 +48,11 @@ inline void put(std::string_view text, Word* words) {
   words[1] = (loaded[1] & masks[text.size()][1]) | Word{text.size()} << 56;
 }
 
-inline bool is_long(const Word* words) { return words[1] >= long_text; }
+inline bool is_long(const Word* words) { return words[1] >= PackedRows::long_text; }
 
 /// Not for a NULL. A short string is returned in place.
 inline std::string_view text_of(const Word* words) {
-  if (is_long(words)) return {std::bit_cast<const char*>(words[0]), words[1] & ~long_text};
+  if (is_long(words)) return {std::bit_cast<const char*>(words[0]), words[1] & ~PackedRows::long_text};
   return {reinterpret_cast<const char*>(words), words[1] >> 56};
 }
 
