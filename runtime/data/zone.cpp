@@ -4,6 +4,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
+#include <mutex>
 #include <optional>
 #include <vector>
 
@@ -63,7 +65,15 @@ struct Zone::Rules {
   }
 };
 
-Zone::Zone(const std::string& name) : rules_(std::make_shared<Rules>(load(name))), span_(rules_->spans[0]) {}
+Zone::Zone(const std::string& name) {
+  static std::mutex mutex;
+  static std::map<std::string, std::shared_ptr<const Rules>> loaded;
+  std::lock_guard lock(mutex);
+  auto found = loaded.find(name);
+  if (found == loaded.end()) found = loaded.emplace(name, std::make_shared<Rules>(load(name))).first;
+  rules_ = found->second;
+  span_ = rules_->spans[0];
+}
 
 void Zone::look_up(Micros instant) const {
   const std::vector<Span>& spans = rules_->spans;

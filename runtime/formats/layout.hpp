@@ -19,7 +19,13 @@ struct Layout {
     json_array,
   };
   Form form = Form::csv;
+  /// A carriage return only in old Mac files; elsewhere one before the line feed is dropped.
+  char line_end = '\n';
   char separator = ',';
+  /// A space follows each separator, and is no part of the field.
+  bool spaced = false;
+  /// Fields in the header, or else in the first record.
+  std::uint32_t width = 0;
   /// CSV field names without the spaces around them. Empty without a header: fields then go by position.
   std::vector<std::string> header;
 

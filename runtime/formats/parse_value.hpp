@@ -6,6 +6,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "dsl/plan.hpp"
 #include "runtime/data/zone.hpp"
@@ -21,7 +22,7 @@ enum class Misread : std::uint8_t {
   has_fraction,
   /// 1,234 or 1,5.
   ambiguous_comma,
-  /// 1.234 in a file that also has decimal commas.
+  /// 1.234 where decimal commas are to be expected.
   ambiguous_point,
   /// A bare number in a plain timestamp column.
   ambiguous_epoch,
@@ -33,11 +34,15 @@ enum class Misread : std::uint8_t {
   wrong_epoch_unit,
 };
 
-/// What a comma in a number may mean.
+/// What a comma in a number may mean. Each of the first four takes all that the one before takes.
 enum class Comma : std::uint8_t {
   refused,
-  /// The decimal mark, unless it could as well be a thousands separator (1,234).
+  /// A thousands separator where nothing else is possible: 1,234.50 or 1,234,567.
+  thousands_if_clear,
+  /// Also the decimal mark where nothing else is possible: 12,5 or 1.234,50.
   decimal_if_clear,
+  /// Also the decimal mark in 1,234 if the type keeps three places. If not, 1.234 is in doubt as well.
+  decimal_likely,
   /// Always the decimal mark; points may then separate thousands.
   decimal,
   /// Always a thousands separator.
@@ -50,6 +55,8 @@ Misread parse_int(std::string_view text, std::int64_t& value, Comma comma = Comm
 Misread parse_float(std::string_view text, double& value, Comma comma = Comma::refused);
 /// Rounds half away from zero to the type's scale.
 Misread parse_decimal(std::string_view text, Type type, Int128& unscaled, Comma comma = Comma::refused);
+/// The number times 10^`shift`, with further digits cut off.
+Misread parse_truncated(std::string_view text, int shift, Int128& value);
 /// true, t, yes, y, on, 1 and their opposites, in any case.
 Misread parse_bool(std::string_view text, bool& value);
 
@@ -76,7 +83,14 @@ class TimeParser {
   std::shared_ptr<const Layout> layout_;
 };
 
-/// The cause in the user's words, with the key or type that would settle it. It does not repeat the text.
+/// The types besides plain `timestamp` that read `text` as a likely time, as written in a job file.
+std::vector<std::string> timestamp_types_for(std::string_view text);
+
+/// Whether it is a common spelling of NULL, such as NA.
+bool is_null_like(std::string_view text);
+
+/// The cause in the user's words, with the key or type that would settle it. It reads on from the text:
+/// "is not an int".
 std::string explain(Misread misread, std::string_view text, Type type, const TimeParser& times);
 
 /// One value of any type, never NULL. Throws Failure with the text and the cause.
