@@ -1,0 +1,88 @@
+#include "runtime/descriptor.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <system_error>
+
+#include "dsl/types.hpp"
+
+namespace weir {
+
+void fail_on_file(std::string_view verb, const std::filesystem::path& path) {
+  std::string cause = std::generic_category().message(errno);
+  throw Failure(fmt::format("cannot {} {}: {}", verb, path.string(), cause));
+}
+
+Descriptor Descriptor::open(const std::filesystem::path& path, int flags, int mode) {
+  int fd = ::open(path.c_str(), flags | O_CLOEXEC, mode);
+  if (fd < 0) fail_on_file("open", path);
+  return Descriptor(fd, path);
+}
+
+Descriptor& Descriptor::operator=(Descriptor&& other) noexcept {
+  std::swap(fd_, other.fd_);
+  path_.swap(other.path_);
+  return *this;
+}
+
+Descriptor::~Descriptor() {
+  if (fd_ >= 0) ::close(fd_);
+}
+
+std::uint64_t Descriptor::size() const {
+  struct stat status {};
+  if (::fstat(fd_, &status) != 0) fail_on_file("inspect", path_);
+  return status.st_size;
+}
+
+std::size_t Descriptor::read_at(std::uint64_t offset, char* out, std::size_t count) const {
+  std::size_t done = 0;
+  while (done < count) {
+    ssize_t got = ::pread(fd_, out + done, count - done, static_cast<off_t>(offset + done));
+    if (got == 0) break;
+    if (got < 0 && errno != EINTR) fail_on_file("read", path_);
+    if (got > 0) done += got;
+  }
+  return done;
+}
+
+std::string Descriptor::read_at(std::uint64_t offset, std::size_t count) const {
+  std::string bytes(count, '\0');
+  bytes.resize(read_at(offset, bytes.data(), count));
+  return bytes;
+}
+
+void Descriptor::write_at(std::uint64_t offset, std::string_view bytes) const {
+  for (std::size_t done = 0; done < bytes.size();) {
+    ssize_t put = ::pwrite(fd_, bytes.data() + done, bytes.size() - done, static_cast<off_t>(offset + done));
+    if (put < 0 && errno != EINTR) fail_on_file("write", path_);
+    if (put > 0) done += put;
+  }
+}
+
+void Descriptor::truncate(std::uint64_t size) const {
+  if (::ftruncate(fd_, static_cast<off_t>(size)) != 0) fail_on_file("cut back", path_);
+}
+
+void Descriptor::sync() const {
+  if (::fsync(fd_) != 0) fail_on_file("write", path_);
+}
+
+void sync_folder(const std::filesystem::path& folder) {
+  Descriptor::open(folder, O_RDONLY | O_DIRECTORY).sync();
+}
+
+void replace_file(const std::filesystem::path& path, std::string_view contents, int mode) {
+  std::filesystem::path draft = path.string() + ".new";
+  Descriptor file = Descriptor::open(draft, O_WRONLY | O_CREAT | O_TRUNC, mode);
+  file.write_at(0, contents);
+  file.sync();
+  if (::rename(draft.c_str(), path.c_str()) != 0) fail_on_file("replace", path);
+  sync_folder(path.parent_path());
+}
+
+}  // namespace weir

@@ -1,0 +1,148 @@
+#include "runtime/state/checkpoint.hpp"
+
+#include <fmt/core.h>
+#include <xxhash.h>
+
+#include <random>
+
+#include "runtime/state/codec.hpp"
+
+namespace weir {
+namespace {
+
+constexpr std::string_view magic = "weirckpt";
+constexpr std::uint32_t format_version = 1;
+
+void put_step(Writer& out, const SavedStep& step) {
+  const StepSignature& signature = step.signature;
+  out.put_text(signature.name);
+  out.put_text(signature.kind);
+  out.put<std::uint8_t>(signature.holds_state ? 1 : 0);
+  out.put<std::uint64_t>(signature.shape.size());
+  for (const auto& [aspect, value] : signature.shape) {
+    out.put_text(aspect);
+    out.put_text(value);
+  }
+  out.put_text(signature.layout);
+  out.put_text(signature.behaviour);
+  out.put<std::uint64_t>(step.parts.size());
+  for (const SavedPart& part : step.parts) {
+    out.put(part.range.first);
+    out.put(part.range.end);
+    out.put(part.watermark);
+    out.put(part.file);
+    out.put(part.file_bytes);
+    out.put(part.whole_bytes);
+    out.put<std::uint64_t>(part.recent.size());
+    for (const std::string& save : part.recent) out.put_text(save);
+  }
+}
+
+SavedStep get_step(Reader& in) {
+  SavedStep step;
+  StepSignature& signature = step.signature;
+  signature.name = in.get_text();
+  signature.kind = in.get_text();
+  signature.holds_state = in.get_flag();
+  for (std::size_t left = in.get_count(); left > 0; --left) {
+    std::string aspect(in.get_text());
+    signature.shape[aspect] = in.get_text();
+  }
+  signature.layout = in.get_text();
+  signature.behaviour = in.get_text();
+  for (std::size_t parts = in.get_count(); parts > 0; --parts) {
+    SavedPart& part = step.parts.emplace_back();
+    part.range.first = in.get<std::uint32_t>();
+    part.range.end = in.get<std::uint32_t>();
+    part.watermark = in.get<Micros>();
+    part.file = in.get<std::uint64_t>();
+    part.file_bytes = in.get<std::uint64_t>();
+    part.whole_bytes = in.get<std::uint64_t>();
+    for (std::size_t left = in.get_count(); left > 0; --left) part.recent.emplace_back(in.get_text());
+  }
+  return step;
+}
+
+}  // namespace
+
+std::uint64_t SavedPart::recent_bytes() const {
+  std::uint64_t bytes = 0;
+  for (const std::string& save : recent) bytes += RecordHeader::bytes + save.size();
+  return bytes;
+}
+
+bool SavedPart::overgrown() const {
+  constexpr std::uint64_t slack = 16 << 10;
+  return file_bytes + recent_bytes() > 2 * whole_bytes + slack;
+}
+
+std::vector<StepSignature> Checkpoint::signatures() const {
+  std::vector<StepSignature> all;
+  for (const auto& [name, step] : steps) all.push_back(step.signature);
+  return all;
+}
+
+Checkpoint fresh_checkpoint() {
+  std::random_device random;
+  return {.lineage = fmt::format("{:08x}{:08x}{:08x}{:08x}", random(), random(), random(), random())};
+}
+
+std::string encode_manifest(const Checkpoint& checkpoint) {
+  Writer body;
+  body.put_text(checkpoint.lineage);
+  body.put(checkpoint.epoch);
+  body.put(checkpoint.clock);
+  body.put(checkpoint.ending);
+  body.put<std::uint64_t>(checkpoint.steps.size());
+  for (const auto& [name, step] : checkpoint.steps) put_step(body, step);
+  Writer version;
+  version.put(format_version);
+  std::string payload = body.take();
+  return std::string(magic) + version.take() + RecordHeader::encode(payload) + payload;
+}
+
+Checkpoint decode_manifest(std::string_view bytes) {
+  if (!bytes.starts_with(magic)) throw Failure("it is not a weir checkpoint");
+  auto version = Reader(bytes.substr(magic.size())).get<std::uint32_t>();
+  if (version != format_version) {
+    throw Failure(
+        fmt::format("its format is version {}, and this weir reads version {}", version, format_version));
+  }
+  bytes.remove_prefix(magic.size() + sizeof version);
+  RecordHeader header = RecordHeader::parse(bytes, bytes.size());
+  bytes.remove_prefix(RecordHeader::bytes);
+  header.verify(bytes);
+  Reader in(bytes);
+  Checkpoint checkpoint;
+  checkpoint.lineage = in.get_text();
+  checkpoint.epoch = in.get<Epoch>();
+  checkpoint.clock = in.get<Micros>();
+  checkpoint.ending = in.get<Checkpoint::Ending>();
+  Reader::require(checkpoint.ending <= Checkpoint::Ending::drained);
+  for (std::size_t left = in.get_count(); left > 0; --left) {
+    SavedStep step = get_step(in);
+    std::string name = step.signature.name;
+    checkpoint.steps[name] = std::move(step);
+  }
+  Reader::require(in.at_end());
+  return checkpoint;
+}
+
+std::string RecordHeader::encode(std::string_view payload) {
+  Writer out;
+  out.put(RecordHeader{payload.size(), XXH3_64bits(payload.data(), payload.size())});
+  return out.take();
+}
+
+RecordHeader RecordHeader::parse(std::string_view header, std::uint64_t room) {
+  if (room < bytes) throw Failure("it is cut short");
+  auto parsed = Reader(header).get<RecordHeader>();
+  if (parsed.size > room - bytes) throw Failure("it is cut short");
+  return parsed;
+}
+
+void RecordHeader::verify(std::string_view payload) const {
+  if (XXH3_64bits(payload.data(), payload.size()) != checksum) throw Failure("its checksum is wrong");
+}
+
+}  // namespace weir

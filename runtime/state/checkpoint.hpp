@@ -1,0 +1,73 @@
+// A job's state at one barrier, and its manifest. docs/checkpoints.md describes the format.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "dsl/plan_diff.hpp"
+#include "runtime/connectors/context.hpp"
+#include "runtime/data/key_group.hpp"
+
+namespace weir {
+
+/// What one actor saved: a whole state, then its changes. The older saves may be in a chain file.
+struct SavedPart {
+  KeyRange range;
+  /// Of the actor's input.
+  Micros watermark = start_of_time;
+  /// The chain file's number, or 0 for none, and how much of it belongs to this checkpoint.
+  std::uint64_t file = 0;
+  std::uint64_t file_bytes = 0;
+  /// The saves that follow those in the file.
+  std::vector<std::string> recent;
+  /// About what one whole save would take.
+  std::uint64_t whole_bytes = 0;
+
+  std::uint64_t recent_bytes() const;
+  /// Whether the chain has grown so far past the state that it should be replaced by one whole save.
+  bool overgrown() const;
+};
+
+struct SavedStep {
+  StepSignature signature;
+  std::vector<SavedPart> parts;
+};
+
+struct Checkpoint {
+  enum class Ending : std::uint8_t {
+    none,
+    /// `stop --drain` has closed every window, and the sinks may have yet to commit.
+    draining,
+    drained,
+  };
+  std::string lineage;
+  Epoch epoch = 0;
+  /// No actor had seen a later wall clock.
+  Micros clock = start_of_time;
+  Ending ending = Ending::none;
+  std::map<std::string, SavedStep> steps;
+
+  std::vector<StepSignature> signatures() const;
+};
+
+/// An empty checkpoint with a new lineage.
+Checkpoint fresh_checkpoint();
+
+std::string encode_manifest(const Checkpoint& checkpoint);
+/// Throws Failure with the cause.
+Checkpoint decode_manifest(std::string_view bytes);
+
+/// What stands before the manifest's body and before each save in a chain file. Faults throw Failure.
+struct RecordHeader {
+  static constexpr std::size_t bytes = 16;
+  std::uint64_t size = 0;
+  std::uint64_t checksum = 0;
+
+  static std::string encode(std::string_view payload);
+  /// `room` is what is left of the file, from the header on.
+  static RecordHeader parse(std::string_view header, std::uint64_t room);
+  void verify(std::string_view payload) const;
+};
+
+}  // namespace weir
