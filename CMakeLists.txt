@@ -3,6 +3,7 @@ project(weir VERSION 0.1.0 LANGUAGES CXX)
 
 option(WEIR_WITH_KAFKA "Build the Kafka source and sink" ON)
 option(WEIR_WITH_POSTGRES "Build the PostgreSQL sink" ON)
+option(WEIR_BUILD_COMMAND "Build the weir command" ${PROJECT_IS_TOP_LEVEL})
 option(WEIR_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 
 if(PROJECT_IS_TOP_LEVEL)
@@ -50,6 +51,10 @@ endif()
 if(WEIR_WITH_POSTGRES)
   target_compile_definitions(weir_runtime PRIVATE WEIR_WITH_POSTGRES)
   target_link_libraries(weir_runtime PRIVATE PkgConfig::libpq)
+endif()
+
+if(WEIR_BUILD_COMMAND)
+  add_subdirectory(cli)
 endif()
 
 if(WEIR_BUILD_TESTS)

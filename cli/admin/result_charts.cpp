@@ -1,0 +1,236 @@
+#include "cli/admin/result_charts.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <utility>
+
+#include "runtime/data/decimal.hpp"
+#include "runtime/data/keys.hpp"
+#include "runtime/formats/print_value.hpp"
+
+namespace weir {
+namespace {
+
+constexpr double no_value = std::numeric_limits<double>::quiet_NaN();
+constexpr std::size_t label_bytes = 120;
+/// A key that was in none of this many of the latest windows gives up its place first.
+constexpr std::uint64_t stale_windows = 50;
+
+/// What the step's output columns are to a chart.
+struct Roles {
+  std::optional<std::size_t> end;
+  std::vector<std::size_t> keys;
+  std::vector<std::size_t> measures;
+  std::vector<Field> fields;
+
+  bool operator==(const Roles&) const = default;
+};
+
+Roles roles_of(const Step& step) {
+  const auto& window = *step.as<WindowStep>();
+  // The outputs read the result row: window_start, window_end, the keys, then the aggregates.
+  constexpr std::size_t first_key = 2;
+  Roles roles{.fields = step.output.fields};
+  for (std::size_t index = 0; index < window.outputs.size(); ++index) {
+    if (!step.output_used[index]) continue;
+    const Expr& output = *window.outputs[index];
+    TypeKind kind = output.type.kind;
+    if (output.kind == Expr::Kind::column && output.column < first_key + window.keys.size()) {
+      if (output.column >= first_key) roles.keys.push_back(index);
+      if (output.column == 1) roles.end = index;
+    } else if (kind == TypeKind::integer || kind == TypeKind::floating || kind == TypeKind::decimal) {
+      if (roles.measures.size() < ResultCharts::most_columns) roles.measures.push_back(index);
+    }
+  }
+  return roles;
+}
+
+double number_at(const Column& column, std::uint32_t slot) {
+  if (column.is_null(slot)) return no_value;
+  if (column.storage() == Storage::f64) return column.data<double>()[slot];
+  Int128 unscaled =
+      column.storage() == Storage::i128 ? column.data<Int128>()[slot] : column.data<std::int64_t>()[slot];
+  return decimal::to_double(unscaled, column.type().scale);
+}
+
+double for_ranking(double value) {
+  return std::isnan(value) ? -std::numeric_limits<double>::infinity() : value;
+}
+
+}  // namespace
+
+class ResultCharts::Chart {
+ public:
+  explicit Chart(const StepRef& step) : roles_(roles_of(*step)), zone_(step.plan->time_zone) {}
+
+  const Roles& roles() const { return roles_; }
+  void leave_out_rows() { partial_ = true; }
+
+  void add(const Batch& batch, Micros now) {
+    if (roles_.measures.empty()) return;
+    std::vector<ColumnPtr> keys;
+    for (std::size_t key : roles_.keys) keys.push_back(batch.columns[key]);
+    ColumnPtr hashes = hash_keys(keys, batch.slots);
+    const Column* ends = roles_.end ? batch.columns[*roles_.end].get() : nullptr;
+    for (std::size_t row = 0; row < batch.rows(); ++row) {
+      std::uint32_t slot = batch.slot(row);
+      Micros time = ends          ? ends->data<Micros>()[slot]
+                    : batch.times ? batch.times->data<Micros>()[slot] + 1
+                                  : now;
+      if (time > end_of_time / 2 || time < start_of_time / 2) time = newest_ == start_of_time ? now : newest_;
+      if (time > newest_) begin_window(time);
+      if (Series* series = series_for(hashes->data<std::uint64_t>()[slot], batch, slot))
+        put(*series, time, batch, slot);
+    }
+  }
+
+  Json json(std::size_t column) const {
+    std::vector<std::string> names;
+    for (std::size_t measure : roles_.measures) names.push_back(roles_.fields[measure].name);
+    if (column >= names.size()) column = 0;
+    std::vector<const Series*> best;
+    for (const Series& series : series_) best.push_back(&series);
+    std::ranges::stable_sort(best, std::greater(),
+                             [&](const Series* series) { return rank_of(*series, column); });
+    best.resize(std::min(best.size(), keys_drawn));
+    std::vector<Json> lines;
+    for (const Series* series : best) {
+      std::vector<std::int64_t> times;
+      std::vector<double> values;
+      for (const Point& point : series->points) {
+        times.push_back(point.time / millisecond);
+        values.push_back(point.values[column]);
+      }
+      lines.push_back(Json::object({{"key", series->label}, {"times", times}, {"values", values}}));
+    }
+    return Json::object({{"columns", names},
+                         {"column", column},
+                         {"partial", partial_ || series_.size() > keys_drawn},
+                         {"series", lines}});
+  }
+
+ private:
+  struct Point {
+    Micros time = 0;
+    std::vector<double> values;
+  };
+  struct Series {
+    std::uint64_t hash = 0;
+    std::string label;
+    std::uint64_t last_window = 0;
+    /// By time. Never empty between calls.
+    std::deque<Point> points;
+  };
+  /// Fresh keys come before stale ones, then the greater latest value.
+  using Rank = std::pair<bool, double>;
+
+  Rank rank_of(const Series& series, std::size_t column) const {
+    return {windows_ - series.last_window < stale_windows, for_ranking(series.points.back().values[column])};
+  }
+
+  void begin_window(Micros time) {
+    newest_ = time;
+    ++windows_;
+    weakest_ = nullptr;
+  }
+
+  /// Null for a key that is not worth following.
+  Series* series_for(std::uint64_t hash, const Batch& batch, std::uint32_t slot) {
+    auto known = std::ranges::find(series_, hash, &Series::hash);
+    if (known != series_.end()) return &*known;
+    Series* place = nullptr;
+    if (series_.size() < keys_followed) {
+      place = &series_.emplace_back();
+    } else {
+      partial_ = true;
+      if (!weakest_)
+        weakest_ =
+            &*std::ranges::min_element(series_, {}, [&](const Series& series) { return rank_of(series, 0); });
+      if (Rank(true, for_ranking(number_at(*batch.columns[roles_.measures[0]], slot))) <=
+          rank_of(*weakest_, 0))
+        return nullptr;
+      place = std::exchange(weakest_, nullptr);
+    }
+    *place = {hash, label_of(batch, slot)};
+    return place;
+  }
+
+  std::string label_of(const Batch& batch, std::uint32_t slot) const {
+    std::string label;
+    for (std::size_t key : roles_.keys) {
+      const Column& column = *batch.columns[key];
+      if (key != roles_.keys.front()) label += ", ";
+      label += column.is_null(slot) ? "NULL" : to_text(column.get(slot), zone_);
+    }
+    if (label.size() <= label_bytes) return label;
+    std::size_t cut = label_bytes;
+    while (cut > 0 && (label[cut] & 0xc0) == 0x80) --cut;  // Not inside a character.
+    return label.substr(0, cut) + "…";
+  }
+
+  /// A later result for the same window replaces the earlier one, and a retraction leaves a gap.
+  void put(Series& series, Micros time, const Batch& batch, std::uint32_t slot) const {
+    auto point = std::ranges::lower_bound(series.points, time, {}, &Point::time);
+    if (point == series.points.end() || point->time != time) point = series.points.insert(point, {time});
+    point->values.clear();
+    for (std::size_t measure : roles_.measures) {
+      point->values.push_back(retracts(batch.change(slot)) ? no_value
+                                                           : number_at(*batch.columns[measure], slot));
+    }
+    if (series.points.size() > points_per_key) series.points.pop_front();
+    series.last_window = windows_;
+  }
+
+  Roles roles_;
+  Zone zone_;
+  std::vector<Series> series_;
+  /// The one to give up next, if known. `series_` is full by then, so it does not move.
+  Series* weakest_ = nullptr;
+  Micros newest_ = start_of_time;
+  std::uint64_t windows_ = 0;
+  /// Some keys or rows are not drawn.
+  bool partial_ = false;
+};
+
+ResultCharts::ResultCharts() = default;
+ResultCharts::~ResultCharts() = default;
+
+void ResultCharts::add(const StepRef& step, const BatchPtr& results) {
+  if (rows_in(results) == 0) return;
+  std::scoped_lock lock(queues_mutex_);
+  Queue& queue = queues_[step->name];
+  if (queue.step.plan != step.plan) queue = {step};
+  queue.batches.push_back(results);
+  queue.rows += results->slots;
+  while (queue.rows > rows_per_digest && queue.batches.size() > 1) {
+    queue.rows -= queue.batches.front()->slots;
+    queue.batches.pop_front();
+    queue.overflowed = true;
+  }
+}
+
+void ResultCharts::digest(Micros now) {
+  std::map<std::string, Queue> queues;
+  {
+    std::scoped_lock lock(queues_mutex_);
+    queues.swap(queues_);
+  }
+  std::scoped_lock lock(charts_mutex_);
+  for (const auto& [name, queue] : queues) {
+    const Plan& plan = *queue.step.plan;
+    std::erase_if(charts_, [&](const auto& entry) { return !plan.find(entry.first); });
+    std::unique_ptr<Chart>& chart = charts_[name];
+    if (!chart || chart->roles() != roles_of(*queue.step)) chart = std::make_unique<Chart>(queue.step);
+    if (queue.overflowed) chart->leave_out_rows();
+    for (const BatchPtr& batch : queue.batches) chart->add(*batch, now);
+  }
+}
+
+Json ResultCharts::json(const StepRef& step, std::size_t column) const {
+  std::scoped_lock lock(charts_mutex_);
+  auto found = charts_.find(step->name);
+  return found == charts_.end() ? Chart(step).json(column) : found->second->json(column);
+}
+
+}  // namespace weir

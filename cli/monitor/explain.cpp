@@ -1,0 +1,172 @@
+#include "cli/monitor/explain.hpp"
+
+#include <absl/strings/str_join.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "cli/words.hpp"
+
+namespace weir {
+namespace {
+
+/// Without its full stop. Empty when the rule has nothing to say.
+using Sentence = std::string;
+
+std::string source_in_words(const Reading& reading, std::size_t source) {
+  const StepStatus& figures = reading.steps[source];
+  const std::string& address = figures.source.address;
+  return fmt::format("source '{}'{}", figures.name, address.empty() ? "" : " on " + address);
+}
+
+/// The source upstream of `step` whose watermark is furthest behind.
+std::size_t slowest_source(const Reading& reading, std::size_t step) {
+  return std::ranges::min(sources_of(*reading.plan, step), {},
+                          [&](std::size_t source) { return reading.steps[source].watermark; });
+}
+
+Sentence not_flowing(const Reading& reading) {
+  if (!reading.waiting_for.empty())
+    return fmt::format("The job is {}: {}", name_of(reading.phase), reading.waiting_for);
+  if (reading.phase == JobStatus::Phase::ended) return "The job has ended, so there is no next result";
+  for (const StepStatus& step : reading.steps) {
+    if (!step.trouble.empty())
+      return fmt::format("The job is waiting for sink '{}': {}", step.name, step.trouble);
+  }
+  if (reading.phase != JobStatus::Phase::running) return fmt::format("The job is {}", name_of(reading.phase));
+  if (reading.bottleneck && reading.totals.rate_in == 0 && reading.rates[*reading.bottleneck].rows_in == 0) {
+    return fmt::format("The job is waiting for {} '{}', which is taking no more rows",
+                       reading.plan->steps[*reading.bottleneck].kind(),
+                       reading.steps[*reading.bottleneck].name);
+  }
+  return {};
+}
+
+/// A step that has had rows, holds none and has passed none on.
+Sentence dead_end(const Reading& reading) {
+  for (std::size_t index = 0; index < reading.steps.size(); ++index) {
+    const Step& step = reading.plan->steps[index];
+    const StepStatus& figures = reading.steps[index];
+    if (figures.rows_in == 0 || figures.rows_out > 0 || figures.kernel.live_keys > 0) continue;
+    std::string start =
+        fmt::format("The next result is waiting for a row that gets through {} '{}': of {} so far, ",
+                    step.kind(), step.name, figures.rows_in);
+    const auto* select = step.as<SelectStep>();
+    const auto* window = step.as<WindowStep>();
+    if (step.as<SourceStep>()) return start + "all were bad rows";
+    if (figures.kernel.late_rows >= figures.rows_in) return start + "all were late";
+    if (figures.kernel.duplicate_rows >= figures.rows_in) return start + "all were duplicates";
+    if (window && window->having) return start + "none gave a result that meets its `having`";
+    if ((select && select->where) || (window && window->where)) return start + "none met its `where`";
+  }
+  return {};
+}
+
+bool on_wall_clock(const Step& step) {
+  const auto* window = step.as<WindowStep>();
+  return window ? window->time == TimeDomain::processing : !step.input.has_event_time;
+}
+
+Sentence event_time_wait(const Reading& reading, std::size_t step, Micros due) {
+  std::size_t source = slowest_source(reading, step);
+  const auto& spec = *reading.plan->steps[source].as<SourceStep>();
+  const StepStatus& figures = reading.steps[source];
+  const std::string& zone = reading.plan->time_zone;
+  if (!spec.watermark_delay) {
+    return fmt::format("the end of source '{}', which has no watermark_delay to close windows sooner",
+                       figures.name);
+  }
+  Sentence text = fmt::format("the watermark to reach {}, which takes a row stamped {} or later from {}",
+                              time_in_words(due, zone), time_in_words(due + *spec.watermark_delay, zone),
+                              source_in_words(reading, source));
+  const std::string& partition = figures.source.slowest_partition;
+  if (!partition.empty() && figures.source.address.empty()) text += fmt::format(" ({})", partition);
+  if (figures.source.ahead_rows > 0 && figures.source.ahead_rows >= figures.rows_out) {
+    return text + "; every row so far was ahead of the wall clock and did not move it, so check time_zone";
+  }
+  if (spec.bounded || reading.rates[source].rows_in > 0) return text;
+  return text + (spec.idle_timeout ? "; it is silent, so its idle_timeout will move time on"
+                                   : "; it is silent, and has no idle_timeout to move time on");
+}
+
+/// The step whose clock has the least way to go.
+Sentence timed_result(const Reading& reading) {
+  std::optional<std::size_t> nearest;
+  double least_gap = 0;
+  for (std::size_t index = 0; index < reading.steps.size(); ++index) {
+    const StepStatus& figures = reading.steps[index];
+    if (figures.kernel.next_result.value_or(end_of_time) == end_of_time) continue;
+    Micros clock = on_wall_clock(reading.plan->steps[index]) ? reading.now : figures.watermark;
+    double gap = seconds_of(*figures.kernel.next_result) - seconds_of(clock);
+    if (nearest && gap >= least_gap) continue;
+    nearest = index;
+    least_gap = gap;
+  }
+  if (!nearest) return {};
+  const Step& step = reading.plan->steps[*nearest];
+  Micros due = *reading.steps[*nearest].kernel.next_result;
+  Sentence start = fmt::format("The next result of '{}' is waiting for ", step.name);
+  if (!on_wall_clock(step)) return start + event_time_wait(reading, *nearest, due);
+  return start + fmt::format("the wall clock to reach {}, in {}", time_in_words(due, reading.plan->time_zone),
+                             duration_in_words(due - reading.now));
+}
+
+Sentence untimed_result(const Reading& reading) {
+  for (std::size_t index = 0; index < reading.steps.size(); ++index) {
+    const Step& step = reading.plan->steps[index];
+    if (reading.steps[index].kernel.live_keys == 0) continue;
+    const auto* window = step.as<WindowStep>();
+    const auto* dedup = step.as<DedupStep>();
+    bool global = window && window->kind == WindowKind::global && !window->emit_changes;
+    bool keeps_last =
+        dedup && dedup->keep == DedupStep::Keep::last && dedup->emit == DedupStep::Emit::final_rows;
+    if (!global && !keeps_last) continue;
+    std::vector<std::string> causes;
+    if (global && window->trigger.count) {
+      causes.push_back(fmt::format("a key to have {}", counted(*window->trigger.count, "new row")));
+    }
+    if (global && window->trigger.when) causes.push_back("a key for which " + window->trigger.when->text);
+    if (global && (window->trigger.every || window->trigger.custom))
+      causes.emplace_back("its trigger to fire");
+    if (causes.empty()) causes.emplace_back("the end of the input");
+    return fmt::format("The next result of '{}' is waiting for {}", step.name,
+                       absl::StrJoin(causes, ", or "));
+  }
+  return {};
+}
+
+Sentence more_input(const Reading& reading) {
+  std::vector<std::string> open;
+  for (std::size_t index = 0; index < reading.steps.size(); ++index) {
+    if (reading.plan->steps[index].as<SourceStep>() && reading.steps[index].watermark != end_of_time) {
+      open.push_back(source_in_words(reading, index));
+    }
+  }
+  if (open.empty()) return "The input has ended, and the last results are being written";
+  return fmt::format("The next result is waiting for {} from {}",
+                     reading.totals.rows_in == 0 ? "a first row" : "more rows", absl::StrJoin(open, " or "));
+}
+
+}  // namespace
+
+std::vector<std::size_t> sources_of(const Plan& plan, std::size_t step) {
+  std::vector<bool> upstream(step + 1);
+  upstream[step] = true;
+  std::vector<std::size_t> sources;
+  for (std::size_t index = step + 1; index-- > 0;) {
+    if (!upstream[index]) continue;
+    for (const StreamRef& input : plan.steps[index].inputs) upstream[input.step] = true;
+    if (plan.steps[index].as<SourceStep>()) sources.push_back(index);
+  }
+  return {sources.rbegin(), sources.rend()};
+}
+
+std::string explain(const Reading& reading) {
+  Sentence sentence;
+  for (auto* rule : {not_flowing, timed_result, untimed_result, dead_end, more_input}) {
+    if (sentence.empty()) sentence = rule(reading);
+  }
+  return reading.plan->redact(sentence + '.');
+}
+
+}  // namespace weir

@@ -1,0 +1,279 @@
+// The main thread only waits: for the job's end, a signal, a client or the next tick. Whatever may block,
+// such as a reload, gets a thread of its own, so the job can be asked about and stopped at any time.
+#include "cli/run/session.hpp"
+
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <future>
+
+#include "actors/own_system.hpp"
+#include "cli/admin/site.hpp"
+#include "cli/control/server.hpp"
+#include "cli/monitor/reports.hpp"
+#include "cli/run/file_watch.hpp"
+#include "cli/run/signals.hpp"
+#include "cli/run/summary.hpp"
+#include "dsl/compile.hpp"
+
+namespace weir {
+namespace {
+
+using SteadyClock = std::chrono::steady_clock;
+
+constexpr std::chrono::milliseconds tick{250};
+constexpr int ticks_per_sample = Monitor::sample_interval / millisecond / tick.count();
+
+template <class Spec>
+bool has_connector(const Plan& plan, std::string_view type) {
+  return std::ranges::any_of(
+      plan.steps, [&](const Step& step) { return step.as<Spec>() && step.as<Spec>()->type == type; });
+}
+
+bool in_foreground_of_terminal() { return ::tcgetpgrp(STDERR_FILENO) == ::getpgrp(); }
+
+/// Results go to the terminal, or into a pipe whose other end may well print there.
+bool results_share_terminal(const Plan& plan) {
+  struct stat output {};
+  return has_connector<SinkStep>(plan, "stdout") &&
+         (::isatty(STDOUT_FILENO) || (::fstat(STDOUT_FILENO, &output) == 0 && S_ISFIFO(output.st_mode)));
+}
+
+std::size_t terminal_width() {
+  winsize size{};
+  return ::ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
+}
+
+class Session {
+ public:
+  Session(const RunOptions& options, const PlanPtr& plan, Console& console, std::optional<FileWatch> watch)
+      : options_(options),
+        console_(console),
+        watch_(std::move(watch)),
+        shares_terminal_(results_share_terminal(*plan)),
+        control_(open_control()),
+        site_(options.admin ? std::make_unique<AdminSite>(*options.admin) : nullptr),
+        job_(launch(system_.get(), plan, launch_options())),
+        monitor_(std::make_shared<Monitor>(*job_)) {
+    if (!wants_progress(*plan)) console_.end_progress();
+    if (!site_) return;
+    site_->show(monitor_);
+    console_.log(Severity::info, "", "the live page is at " + site_->url());
+  }
+
+  ~Session() {
+    job_->stop(StopMode::abort);  // Only matters after an exception: tasks may be waiting for the end.
+    if (site_) site_->close();
+  }
+
+  Exit run() {
+    wait_for_end();
+    Outcome outcome = job_->wait();
+    control_.reset();
+    tasks_.clear();
+    console_.end_progress();
+    console_.unfold();
+    Reading reading = monitor_->read();
+    if (outcome.ok() || reading.totals.rows_in > 0) summarise(reading, options_.verbosity, console_);
+    if (!outcome.message.empty()) {
+      console_.log(outcome.ok() ? Severity::info : Severity::error, "",
+                   reading.plan->redact(outcome.message));
+    }
+    if (site_ && outcome.ok() && !stop_asked_ && ::isatty(STDIN_FILENO) && in_foreground_of_terminal())
+      keep_page_up();
+    return exit_for(outcome);
+  }
+
+ private:
+  /// A job can do without, but its owner must know.
+  std::unique_ptr<ControlServer> open_control() {
+    // A look at one step must not be taken for the job itself.
+    if (!options_.text.print.empty()) return nullptr;
+    try {
+      return std::make_unique<ControlServer>(options_.text.path);
+    } catch (const std::exception& error) {
+      console_.log(Severity::warning, "",
+                   std::string("`weir status`, `reload` and `stop` can't reach this run: ") + error.what());
+      return nullptr;
+    }
+  }
+
+  LaunchOptions launch_options() {
+    if (!ended_) fail_on_file("wait for", "the job");
+    LaunchOptions launch = options_.launch;
+    launch.log = [this](Severity severity, const std::string& step, const std::string& message) {
+      console_.log(severity, step, message);
+    };
+    launch.on_end = [this](const Outcome&) { ::eventfd_write(ended_.get(), 1); };
+    launch.on_results = [this](const StepRef& step, const BatchPtr& results) {
+      if (shares_terminal_) console_.end_progress();
+      if (site_) site_->charts().add(step, results);
+    };
+    return launch;
+  }
+
+  /// Beside results, the line can stay only until the first of them, and only a window tells when that is.
+  bool wants_progress(const Plan& plan) const {
+    bool has_window = std::ranges::any_of(plan.steps, [](const Step& step) { return step.as<WindowStep>(); });
+    bool typed_input = has_connector<SourceStep>(plan, "stdin") && ::isatty(STDIN_FILENO);
+    return options_.verbosity == Verbosity::normal && options_.log_format == LogFormat::plain &&
+           !typed_input && (!shares_terminal_ || has_window);
+  }
+
+  void wait_for_end() {
+    std::array<pollfd, 3> events = {{{ended_.get(), POLLIN},
+                                     {signals_.descriptor(), POLLIN},
+                                     {control_ ? control_->descriptor() : -1, POLLIN}}};
+    auto next_tick = SteadyClock::now() + tick;
+    for (;;) {
+      auto patience = std::chrono::ceil<std::chrono::milliseconds>(next_tick - SteadyClock::now());
+      int ready = ::poll(events.data(), events.size(), std::max(0, static_cast<int>(patience.count())));
+      if (ready > 0 && events[0].revents != 0) return;
+      if (ready > 0 && events[1].revents != 0) on_signal(signals_.next());
+      if (ready > 0 && events[2].revents != 0) on_client(control_->accept());
+      if (SteadyClock::now() < next_tick) continue;
+      next_tick = SteadyClock::now() + tick;
+      on_tick();
+    }
+  }
+
+  void on_signal(Signals::Event event) {
+    switch (event) {
+      case Signals::Event::none: break;
+      case Signals::Event::reload: start_task([this] { reload({}); }); break;
+      case Signals::Event::stop: stop(StopMode::stop, "stopping; a second signal aborts"); break;
+      case Signals::Event::abort: stop(StopMode::abort, "aborting"); break;
+    }
+  }
+
+  void on_client(Descriptor client) {
+    if (!client) return;
+    start_task([this, client = std::move(client)]() mutable {
+      ControlServer::serve(std::move(client), [this](const Request& request) { return answer(request); });
+    });
+  }
+
+  void on_tick() {
+    if (watch_ && watch_->edited()) start_task([this] { reload({}); });
+    if (++ticks_ % ticks_per_sample == 0) sample();
+    if (!in_foreground_of_terminal()) return;
+    Reading reading = monitor_->read();
+    if (shares_terminal_ && reading.totals.rows_out > 0) console_.end_progress();
+    console_.show_progress(progress_line(reading, terminal_width() - 1));
+  }
+
+  void sample() {
+    monitor_->sample();
+    console_.unfold(SteadyClock::now());
+    if (site_) site_->charts().digest(system_clock()->now());
+  }
+
+  template <class Work>
+  void start_task(Work work) {
+    std::erase_if(tasks_, [](const std::future<void>& task) {
+      return task.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
+    });
+    tasks_.push_back(std::async(std::launch::async, std::move(work)));
+  }
+
+  Reply answer(const Request& request) {
+    std::set<std::string> reset(request.reset.begin(), request.reset.end());
+    switch (request.verb) {
+      case Request::Verb::status: return {.result = status_text(monitor_->read())};
+      case Request::Verb::status_json: return {.result = status_json(monitor_->read()).text() + '\n'};
+      case Request::Verb::reload: return reload({.reset = reset});
+      case Request::Verb::preview_reload: return reload({.dry_run = true, .reset = reset});
+      case Request::Verb::stop: stop(StopMode::stop, "stopping, as `weir stop` asked"); break;
+      case Request::Verb::drain: stop(StopMode::drain, "draining, as `weir stop --drain` asked"); break;
+    }
+    Outcome outcome = job_->wait();
+    PlanPtr plan = job_->status().plan;
+    // A bounded job without checkpoints fails when stopped, but the stop has done what was asked.
+    bool meant_to_fail = request.verb == Request::Verb::stop && !plan->live() && !plan->state_dir;
+    if (outcome.ok() || meant_to_fail) return {.remark = plan->redact(outcome.message)};
+    return {.exit = Exit::failed, .remark = "error: " + plan->redact(outcome.message)};
+  }
+
+  void stop(StopMode mode, const std::string& remark) {
+    stop_asked_ = true;
+    console_.log(Severity::info, "", remark);
+    job_->stop(mode);
+  }
+
+  Reply reload(const ReloadOptions& reload_options) {
+    // One at a time, so that the last file read is the last applied.
+    std::scoped_lock lock(reloading_);
+    Compiled compiled = compile_file(options_.text);
+    Outcome outcome = {Outcome::Kind::refused, compiled.report};
+    if (compiled.plan) {
+      job_->wait_until_started();
+      outcome = job_->reload(compiled.plan, reload_options);
+      outcome.message = compiled.plan->redact(outcome.message);
+    }
+    std::string details = job_->status().plan->redact(outcome.message);
+    if (!details.ends_with('\n')) details += '\n';
+    std::string refusal = "not reloaded, and the job goes on as it was:\n" + details;
+    if (reload_options.dry_run) {
+      return compiled.plan ? Reply{exit_for(outcome), details} : Reply{exit_for(outcome), "", details};
+    }
+    console_.log(outcome.ok() ? Severity::info : Severity::error, "",
+                 outcome.ok() ? "reloaded:\n" + details : refusal);
+    return outcome.ok() ? Reply{Exit::done, details} : Reply{exit_for(outcome), "", "error: " + refusal};
+  }
+
+  /// A file is read in a moment, and a person who asked for the page wants to see it.
+  void keep_page_up() {
+    sample();
+    console_.report(Severity::info, "", "the job has ended; " + site_->url() + " stays up until Ctrl-C");
+    pollfd signal = {signals_.descriptor(), POLLIN};
+    ::poll(&signal, 1, -1);
+  }
+
+  const RunOptions& options_;
+  Console& console_;
+  std::optional<FileWatch> watch_;
+  const bool shares_terminal_;
+  std::atomic<bool> stop_asked_ = false;
+  std::uint64_t ticks_ = 0;
+  std::mutex reloading_;
+  // Each of these may use the ones above it.
+  Signals signals_;
+  Descriptor ended_{::eventfd(0, EFD_CLOEXEC)};
+  std::unique_ptr<ControlServer> control_;
+  std::unique_ptr<AdminSite> site_;
+  OwnSystem system_;
+  std::unique_ptr<Job> job_;
+  std::shared_ptr<Monitor> monitor_;
+  std::vector<std::future<void>> tasks_;
+};
+
+}  // namespace
+
+Exit run_session(const RunOptions& options) {
+  Console console(options.log_format, options.verbosity);
+  // The watch starts before the file is read, so that no edit falls between the two.
+  std::optional<FileWatch> watch;
+  if (options.watch) watch.emplace(options.text.path);
+  Compiled compiled = compile_file(options.text);
+  if (!compiled.plan) {
+    if (options.log_format == LogFormat::plain)
+      print_remark(compiled.report);
+    else
+      console.log(Severity::error, "", compiled.report);
+    return Exit::bad_usage;
+  }
+  if (compiled.plan->live() && !has_connector<SourceStep>(*compiled.plan, "stdin")) console.stamp_lines();
+  try {
+    return Session(options, compiled.plan, console, std::move(watch)).run();
+  } catch (const std::exception& error) {
+    console.log(Severity::error, "", compiled.plan->redact(error.what()));
+    return Exit::failed;
+  }
+}
+
+}  // namespace weir
