@@ -20,6 +20,12 @@ namespace weir {
 struct Abandoned {};
 /// The reader of standard output has gone. The job ends quietly.
 struct ReaderGone {};
+/// The other end is down, and may come back. Of a sink's calls only `open_sink` throws it: a reload is then
+/// refused, but a live job that is starting may try again.
+class Unreachable : public Failure {
+ public:
+  using Failure::Failure;
+};
 
 /// Does the part of a sink's work that any core can do. Each actor has its own.
 class Encoder {
@@ -67,6 +73,10 @@ class Sink {
   virtual std::string saved() const = 0;
   /// The checkpoint is durable, or the job has succeeded: publish what was prepared.
   virtual void commit(Epoch epoch, std::stop_token stop) = 0;
+
+  /// When, by the job's clock, the sink wants a flush even if no row comes, followed by a checkpoint if the
+  /// job takes them. Ask after each flush and commit.
+  virtual std::optional<Micros> next_timer() const { return std::nullopt; }
 
   /// What the sink is waiting for, such as "connection refused"; empty when all is well. Thread-safe.
   virtual std::string trouble() const { return {}; }

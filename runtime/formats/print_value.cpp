@@ -1,10 +1,10 @@
 #include "runtime/formats/print_value.hpp"
 
-#include <absl/time/civil_time.h>
 #include <fmt/compile.h>
 #include <utf8proc.h>
 
 #include <algorithm>
+#include <chrono>
 #include <cmath>
 
 namespace weir {
@@ -78,14 +78,18 @@ char* print_wide_decimal(char* out, Int128 unscaled, int scale) {
     magnitude = 0 - magnitude;
   }
   if (scale <= 0) return print_magnitude(out, magnitude);
-  // Zeros lie before the digits, for a value below one.
-  constexpr std::ptrdiff_t lead = 40;
-  std::array<char, lead + print_room> text;  // NOLINT(*-member-init): only what is written is used
-  std::memset(text.data(), '0', lead);
-  char* point = print_magnitude(text.data() + lead, magnitude) - scale;
-  out = std::copy(std::min(text.data() + lead, point - 1), point, out);
-  *out++ = '.';
-  return std::copy_n(point, scale, out);
+  auto places = static_cast<std::size_t>(scale);
+  auto count = static_cast<std::size_t>(print_magnitude(out, magnitude) - out);
+  if (count <= places) {
+    std::size_t zeros = places + 1 - count;
+    std::memmove(out + zeros, out, count);
+    std::memset(out, '0', zeros);
+    count += zeros;
+  }
+  char* point = out + count - places;
+  std::memmove(point + 1, point, places);
+  *point = '.';
+  return out + count + 1;
 }
 
 char* print_float(char* out, double value) {
@@ -103,24 +107,27 @@ void TimestampPrinter::enter_hour(Micros instant) {
   const Zone::Span& span = zone_.span_at(instant);
   // RFC 3339 has no seconds in an offset. Cutting them from the clock as well keeps the instant exact.
   Micros offset = span.offset / minute * minute;
-  // Whole hours are split off first, so that nothing overflows at the ends of time.
-  Micros within = instant % hour + offset + 2 * day;
-  absl::CivilHour local = absl::CivilHour(1970, 1, 1, 0) + (instant / hour + within / hour - 48);
-  within %= hour;
-  Int128 start = Int128{instant} - within;
+  // The calendar repeats every 400 years. Working within one such era, nothing overflows at the ends of time.
+  constexpr Micros era = 146'097 * day;
+  Micros local = instant % era + era + offset + era;
+  std::chrono::year_month_day date{std::chrono::sys_days(std::chrono::days(local / day))};
+  std::int64_t year = static_cast<int>(date.year()) + 400 * (instant / era - 2);
+  Int128 start = Int128{instant} - local % hour;
   hour_start_ = static_cast<std::uint64_t>(start);
   from_ = static_cast<Micros>(std::max<Int128>(start, span.from));
   until_ = static_cast<Micros>(std::min<Int128>(start + hour, span.until));
 
   char* out = prefix_.data();
-  if (local.year() >= 0 && local.year() <= 9999) {
-    std::memcpy(out, &digits::fours[static_cast<std::size_t>(local.year())], 4);
+  if (year >= 0 && year <= 9999) {
+    std::memcpy(out, &digits::fours[static_cast<std::size_t>(year)], 4);
     out += 4;
   } else {
-    out = fmt::format_to(out, FMT_COMPILE("{:+05}"), local.year());
+    out = fmt::format_to(out, FMT_COMPILE("{:+05}"), year);
   }
   *out++ = '-';
-  out = print_pair(print_pair(print_pair(out, local.month(), '-'), local.day(), 'T'), local.hour(), ':');
+  out = print_pair(out, static_cast<unsigned>(date.month()), '-');
+  out = print_pair(out, static_cast<unsigned>(date.day()), 'T');
+  out = print_pair(out, local % day / hour, ':');
   prefix_size_ = static_cast<std::size_t>(out - prefix_.data());
 
   offset_[0] = offset == 0 ? 'Z' : offset > 0 ? '+' : '-';

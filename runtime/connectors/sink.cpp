@@ -1,0 +1,54 @@
+#include "runtime/connectors/sink.hpp"
+
+#include <fmt/core.h>
+
+#include "runtime/connectors/sinks/sinks.hpp"
+
+namespace weir {
+namespace {
+
+constexpr std::uint8_t saved_version = 1;
+
+struct SinkType {
+  std::string_view name;
+  OpenSink* open;
+};
+
+std::unique_ptr<Sink> open_file_or_parts(const ConnectorContext& context, const Saved& saved) {
+  return (sink_of(context).settings.flag("roll") ? open_parts_sink : open_file_sink)(context, saved);
+}
+
+constexpr SinkType sink_types[] = {
+    {"discard", open_discard_sink},  //
+    {"stdout", open_stream_sink},    //
+    {"file", open_file_or_parts},    //
+};
+
+}  // namespace
+
+std::unique_ptr<Sink> open_sink(const ConnectorContext& context, const Saved& saved) {
+  const std::string& name = sink_of(context).type;
+  for (const SinkType& type : sink_types) {
+    if (type.name == name) return type.open(context, saved);
+  }
+  throw Failure(fmt::format("this build of weir has no {} sink", name));
+}
+
+bool tied_to_node(const SinkStep& sink) { return sink.type == "file"; }
+
+Writer start_saved(std::string_view kind) {
+  Writer writer;
+  writer.put(saved_version);
+  writer.put_text(kind);
+  return writer;
+}
+
+std::optional<Reader> read_saved(const Saved& saved, std::string_view kind) {
+  if (!saved || saved->empty()) return std::nullopt;
+  Reader reader(*saved);
+  Reader::require(reader.get<std::uint8_t>() == saved_version);
+  if (reader.get_text() != kind) return std::nullopt;
+  return reader;
+}
+
+}  // namespace weir
