@@ -24,6 +24,8 @@ bool depends_on_order(const AggregateCall& call);
 
 using ResultColumns = std::vector<std::shared_ptr<Column>>;
 
+enum class Transfer : std::uint8_t { merge, borrow, unmerge };
+
 class AggregateStates {
  public:
   /// Which aggregates to keep. `reversible` ones can `unmerge`.
@@ -80,7 +82,6 @@ class AggregateStates {
 
  private:
   struct Entry;
-  enum class Transfer : std::uint8_t { merge, borrow, unmerge };
   void transfer(Transfer how, Rows groups, const AggregateStates& from, Rows sources);
 
   /// Keeps the AggregateCalls alive.

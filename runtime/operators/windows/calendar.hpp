@@ -15,6 +15,9 @@ class Calendar {
  public:
   Calendar(Duration period, Micros offset, Zone zone);
 
+  /// Boundaries `step` apart, counted from the same origin.
+  Calendar divided(Duration step) const;
+
   /// The last boundary at or before `instant`.
   Micros floor(Micros instant) const;
   /// The first boundary after `instant`.

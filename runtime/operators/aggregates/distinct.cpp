@@ -1,0 +1,104 @@
+// count, sum and avg over DISTINCT values.
+#include <random>
+
+#include "runtime/operators/aggregates/bag.hpp"
+#include "runtime/operators/aggregates/totals.hpp"
+
+namespace weir {
+
+const std::uint64_t bag_salt = [] {
+  std::random_device random;
+  return std::uint64_t{random()} << 32 | random();
+}();
+
+namespace {
+
+struct Tally {
+  std::int64_t count = 0;
+
+  template <class Item>
+  void add(Item /*item*/, int sign) {
+    count += sign;
+  }
+  void finish(Result& result) const { result.set(count); }
+};
+
+template <class Total>
+struct TallyAndTotal {
+  std::int64_t count = 0;
+  Total total{};
+
+  void add(std::uint64_t word, int sign) { add_number(std::bit_cast<typename Total::Input>(word), sign); }
+  void add(std::string_view bytes, int sign) { add_number(Reader(bytes).get<typename Total::Input>(), sign); }
+  void add_number(typename Total::Input number, int sign) {
+    if (sign != 0) total.add(number, sign);
+    count += sign;
+    if (count == 0) total = {};
+  }
+  void finish(Result& result) const {
+    if (count > 0) total.finish(count, result);
+  }
+};
+
+/// How the values of a column become a bag's items. Numbers of 64 bits are words, and the rest are bytes.
+struct Words {
+  using Input = std::uint64_t;
+  using Item = std::uint64_t;
+  bool floats = false;
+
+  Item operator()(Input word, const InputRow&) const {
+    return floats ? key_words::of(std::bit_cast<double>(word)) : word;
+  }
+};
+
+struct Bytes {
+  using Input = Presence;
+  using Item = std::string_view;
+
+  Item operator()(Presence, const InputRow& row) const {
+    const Column& column = *row.input.arguments[0];
+    if (column.storage() == Storage::text) return column.data<std::string_view>()[row.slot];
+    return {column.data<char>() + row.slot * sizeof(Int128), sizeof(Int128)};
+  }
+};
+
+template <class Items, class Summary>
+struct Distinct {
+  using State = Bag<typename Items::Item, Summary>;
+  using Input = typename Items::Input;
+  Items item_of;
+  InputKind input;
+
+  void prefetch(const State& bag, Input word) const requires std::is_same_v<Items, Words> {
+    bag.prefetch(word);
+  }
+  void add(State& bag, Input value, const InputRow& row) const {
+    if (input == InputKind::updating) return bag.count(item_of(value, row), row.sign);
+    bag.include(item_of(value, row));
+  }
+  void merge(State& bag, const State& other) const { bag.add(other, 1); }
+  void unmerge(State& bag, const State& other) const { bag.add(other, -1); }
+  void borrow(State& bag, const State& other) const { bag.borrow(other); }
+  void finish(State& bag, Result& result) const { bag.summary().finish(result); }
+  std::size_t heap(const State& bag) const { return bag.heap(); }
+  void write(State& bag, Buffer& out, Purpose purpose) const { bag.write(out, purpose); }
+  void read(State& bag, std::string_view record, Purpose purpose) const { bag.read(record, purpose); }
+};
+
+}  // namespace
+
+AggregateStatePtr make_distinct(const AggregateCall& call, InputKind input) {
+  Storage storage = storage_of(call.arguments[0]->type);
+  Words words{storage == Storage::f64};
+  if (call.kind != AggregateKind::sum && call.kind != AggregateKind::avg) {
+    if (width_of(storage) == 8) return state_of(Distinct<Words, Tally>{words, input});
+    return state_of(Distinct<Bytes, Tally>{{}, input});
+  }
+  switch (storage) {
+    case Storage::i64: return state_of(Distinct<Words, TallyAndTotal<IntTotal>>{words, input});
+    case Storage::f64: return state_of(Distinct<Words, TallyAndTotal<CompensatedTotal>>{words, input});
+    default: return state_of(Distinct<Bytes, TallyAndTotal<WideTotal>>{{}, input});
+  }
+}
+
+}  // namespace weir

@@ -1,0 +1,133 @@
+// count, sum, avg and the standard deviations.
+#include <algorithm>
+
+#include "runtime/operators/aggregates/totals.hpp"
+
+namespace weir {
+namespace {
+
+struct Count {
+  using State = std::int64_t;
+  using Input = Presence;
+
+  void add(State& count, Presence, const InputRow& row) const { count += row.sign; }
+  void merge(State& count, State other) const { count += other; }
+  void unmerge(State& count, State other) const { count -= other; }
+  void finish(State count, Result& result) const { result.set(std::max<State>(count, 0)); }
+};
+
+template <class Total>
+struct Sum {
+  struct State {
+    Total total;
+    std::int64_t count;
+  };
+  using Input = typename Total::Input;
+
+  void add(State& state, Input value, const InputRow& row) const {
+    state.total.add(value, row.sign);
+    state.count += row.sign;
+  }
+  void merge(State& state, const State& other) const {
+    state.total.add(other.total, 1);
+    state.count += other.count;
+  }
+  void unmerge(State& state, const State& other) const requires Total::reversible {
+    state.total.add(other.total, -1);
+    state.count -= other.count;
+  }
+  void finish(const State& state, Result& result) const {
+    if (state.count > 0) state.total.finish(state.count, result);
+  }
+};
+
+/// `squares` is the sum of squared distances from the mean.
+void finish_deviation(double squares, std::int64_t count, Result& result) {
+  if (result.call().kind == AggregateKind::stddev_samp) --count;
+  if (count > 0) result.set(std::sqrt(std::max(squares, 0.0) / static_cast<double>(count)));
+}
+
+/// Welford's method, which stays accurate when the mean is far larger than the spread.
+struct Deviation {
+  struct State {
+    std::int64_t count;
+    double mean;
+    double squares;
+  };
+  using Input = double;
+
+  void add(State& state, double value, const InputRow&) const {
+    double distance = value - state.mean;
+    state.mean += distance / static_cast<double>(++state.count);
+    state.squares += distance * (value - state.mean);
+  }
+  void merge(State& state, const State& other) const {
+    if (other.count == 0) return;
+    double distance = other.mean - state.mean;
+    double share = static_cast<double>(other.count) / static_cast<double>(state.count + other.count);
+    state.squares += other.squares + static_cast<double>(state.count) * share * distance * distance;
+    state.mean += distance * share;
+    state.count += other.count;
+  }
+  void finish(const State& state, Result& result) const {
+    finish_deviation(state.squares, state.count, result);
+  }
+};
+
+/// Sums of values and of squares can be subtracted. Twice the precision makes up for their cancellation.
+struct RetractingDeviation {
+  struct State {
+    std::int64_t count;
+    CompensatedTotal sum;
+    CompensatedTotal sum_of_squares;
+  };
+  using Input = double;
+
+  static void add_product(CompensatedTotal& total, double a, double b, int sign) {
+    total.add(a * b, sign);
+    if (std::isfinite(a * b)) total.add(std::fma(a, b, -(a * b)), sign);
+  }
+  static void combine(State& state, const State& other, int sign) {
+    state.count += other.count * sign;
+    state.sum.add(other.sum, sign);
+    state.sum_of_squares.add(other.sum_of_squares, sign);
+  }
+
+  void add(State& state, double value, const InputRow& row) const {
+    state.count += row.sign;
+    state.sum.add(value, row.sign);
+    add_product(state.sum_of_squares, value, value, row.sign);
+  }
+  void merge(State& state, const State& other) const { combine(state, other, 1); }
+  void unmerge(State& state, const State& other) const { combine(state, other, -1); }
+  void finish(const State& state, Result& result) const {
+    if (state.count <= 0) return;
+    // For any m, the squared distances from it are sum_of_squares - m * sum - m * (sum - m * count).
+    auto count = static_cast<double>(state.count);
+    double mean = state.sum.value() / count;
+    CompensatedTotal excess = state.sum;
+    add_product(excess, mean, count, -1);
+    CompensatedTotal squares = state.sum_of_squares;
+    for (double part : {state.sum.high, state.sum.low, excess.value()}) add_product(squares, mean, part, -1);
+    finish_deviation(state.count == 1 ? 0 * mean : squares.value(), state.count, result);
+  }
+};
+
+}  // namespace
+
+AggregateStatePtr make_count() { return state_of<Count>(); }
+
+AggregateStatePtr make_sum(const AggregateCall& call, InputKind input) {
+  switch (storage_of(call.arguments[0]->type)) {
+    case Storage::i64: return state_of<Sum<IntTotal>>();
+    case Storage::i128: return state_of<Sum<WideTotal>>();
+    default:
+      return input == InputKind::updating ? state_of<Sum<CompensatedTotal>>() : state_of<Sum<PlainTotal>>();
+  }
+}
+
+AggregateStatePtr make_deviation(InputKind input) {
+  return input == InputKind::updating ? state_of<RetractingDeviation>() : state_of<Deviation>();
+}
+
+}  // namespace weir

@@ -1,0 +1,280 @@
+// One aggregate's state for every group, and the loops that turn a rule for one group into such a state.
+//
+// To add an aggregate, write its rule and name it in `make_state` (states.cpp). A rule has:
+//   State                    one group's. If it is trivially copyable, zero bytes must mean "no rows".
+//   Input                    the storage type of its first argument, or Presence if it reads no value.
+//   add(state, value, row)   never sees a NULL first argument.
+//   merge(state, other)      commutative and associative.
+//   unmerge(state, other)    only if it undoes a merge exactly.
+//   finish(state, result)    leaves `result` unset for NULL.
+// If its State owns memory, it also has heap(state), write(state, out, purpose), and either
+// merge_record(state, reader) or read(state, record, purpose). These records are part of the checkpoint
+// format, as are the bytes of a trivially copyable State.
+#pragma once
+
+#include <cstring>
+#include <memory>
+#include <string>
+#include <type_traits>
+#include <vector>
+
+#include "dsl/expr/expr.hpp"
+#include "runtime/data/column.hpp"
+#include "runtime/data/paged_array.hpp"
+#include "runtime/operators/aggregates/states.hpp"
+
+namespace weir {
+
+/// Whether an aggregate's rows can be taken back.
+enum class InputKind : std::uint8_t { append_only, updating };
+
+/// What a record is for. A partial is added to the group that reads it, and a save replaces that group.
+enum class Purpose : std::uint8_t { partial, whole_save, save_of_changes };
+
+/// Everything is indexed by slot, and any pointer may be null.
+struct AggregateInput {
+  std::vector<const Column*> arguments;
+  const std::uint32_t* slots = nullptr;
+  const std::int64_t* changes = nullptr;
+  const Micros* times = nullptr;
+  std::int64_t first_arrival = 0;
+};
+
+struct InputRow {
+  const AggregateInput& input;
+  std::size_t slot;
+  std::int64_t arrival;
+  /// -1 for a retraction, else 1.
+  int sign;
+
+  Micros time() const { return input.times != nullptr ? input.times[slot] : 0; }
+};
+
+/// One value of an aggregate's result column.
+class Result {
+ public:
+  Result(const AggregateCall& call, Column& column, std::size_t row)
+      : call_(call), column_(column), row_(row) {}
+
+  template <class T>
+  void set(T value) {
+    column_.data<T>()[row_] = value;
+    is_set_ = true;
+  }
+  void set(const std::string& text) { set(column_.store_text(text)); }
+  void set_value(const Value& value) {
+    column_.set(row_, value);
+    is_set_ = true;
+  }
+  bool is_set() const { return is_set_; }
+  const AggregateCall& call() const { return call_; }
+  [[noreturn]] void overflow() const;
+
+ private:
+  const AggregateCall& call_;
+  Column& column_;
+  std::size_t row_;
+  bool is_set_ = false;
+};
+
+class AggregateState {
+ public:
+  virtual ~AggregateState() = default;
+  virtual void resize(std::size_t groups) = 0;
+  virtual void reset(Rows groups) = 0;
+  virtual void update(Rows groups, const AggregateInput& input) = 0;
+  virtual void transfer(Transfer how, Rows groups, const AggregateState& from, Rows sources) = 0;
+  virtual bool reversible() const = 0;
+  virtual void append_results(Rows groups, const AggregateCall& call, Column& results) = 0;
+
+  /// The size of every record, or 0 if they differ.
+  virtual std::size_t record_size() const = 0;
+  /// Appends a record for each group to `out`, and if their sizes differ, those to `sizes`.
+  virtual void write(Rows groups, Purpose purpose, Buffer& out, std::vector<std::uint64_t>& sizes) = 0;
+  /// Skips no_group.
+  virtual void read(Rows groups, const std::string_view* records, Purpose purpose) = 0;
+  virtual std::size_t bytes() const = 0;
+};
+
+using AggregateStatePtr = std::unique_ptr<AggregateState>;
+
+AggregateStatePtr make_count();
+AggregateStatePtr make_sum(const AggregateCall& call, InputKind input);
+AggregateStatePtr make_deviation(InputKind input);
+AggregateStatePtr make_extreme(const AggregateCall& call, InputKind input);
+AggregateStatePtr make_first_or_last(const AggregateCall& call, InputKind input);
+AggregateStatePtr make_distinct(const AggregateCall& call, InputKind input);
+AggregateStatePtr make_hyper_log_log();
+AggregateStatePtr make_quantile_sketch();
+AggregateStatePtr make_custom(const AggregateCall& call);
+
+struct Presence {};
+
+template <class T>
+void append_bytes(Buffer& out, const T& value) {
+  std::memcpy(out.extend(sizeof value), &value, sizeof value);
+}
+
+/// As Reader::get_text reads it.
+inline void append_text(Buffer& out, std::string_view text) {
+  append_bytes<std::uint64_t>(out, text.size());
+  out.append(text);
+}
+
+template <class Rule>
+class StateOf final : public AggregateState {
+  using State = typename Rule::State;
+  using Input = typename Rule::Input;
+  static constexpr bool plain = std::is_trivially_copyable_v<State>;
+  static constexpr bool can_unmerge = requires(Rule rule, State state) { rule.unmerge(state, state); };
+  static constexpr bool can_borrow = requires(Rule rule, State state) { rule.borrow(state, state); };
+  static constexpr bool can_prefetch = requires(Rule rule, State state) { rule.prefetch(state, Input{}); };
+
+ public:
+  explicit StateOf(Rule rule) : rule_(std::move(rule)) {}
+
+  void resize(std::size_t groups) override { states_.resize(groups); }
+
+  void reset(Rows groups) override {
+    for (std::uint32_t group : groups) change(states_[group], [](State& state) { clear(state); });
+  }
+
+  void update(Rows groups, const AggregateInput& input) override {
+    const Column* first = input.arguments.empty() ? nullptr : input.arguments[0];
+    const Input* values = first != nullptr ? first->data<Input>() : nullptr;
+    const std::uint8_t* valid = first != nullptr ? first->validity() : nullptr;
+    const std::uint32_t* slots = input.slots;
+    const std::int64_t* changes = input.changes;
+    State* states = states_.data();
+    auto add = [&](std::size_t row, std::size_t slot, int sign) __attribute__((always_inline)) {
+      if constexpr (can_prefetch) {
+        if (std::size_t ahead = row + 12; ahead < groups.size()) {
+          rule_.prefetch(states[groups[ahead]], values[slots != nullptr ? slots[ahead] : ahead]);
+        }
+      }
+      InputRow facts{input, slot, input.first_arrival + static_cast<std::int64_t>(row), sign};
+      change(states[groups[row]], [&](State& state) { rule_.add(state, value_at(values, slot), facts); });
+    };
+    if (plain && slots == nullptr && valid == nullptr && changes == nullptr) {
+      for (std::size_t row = 0; row < groups.size(); ++row) add(row, row, 1);
+      return;
+    }
+    for (std::size_t row = 0; row < groups.size(); ++row) {
+      std::size_t slot = slots != nullptr ? slots[row] : row;
+      if (valid != nullptr && valid[slot] == 0) continue;
+      add(row, slot, changes != nullptr && retracts(static_cast<Change>(changes[slot])) ? -1 : 1);
+    }
+  }
+
+  void transfer(Transfer how, Rows groups, const AggregateState& from, Rows sources) override {
+    const State* others = static_cast<const StateOf&>(from).states_.data();
+    auto each = [&](auto&& body) {
+      for (std::size_t i = 0; i < groups.size(); ++i) {
+        change(states_[groups[i]], [&](State& state) { body(state, others[sources[i]]); });
+      }
+    };
+    if constexpr (can_unmerge) {
+      if (how == Transfer::unmerge) return each([&](State& a, const State& b) { rule_.unmerge(a, b); });
+    }
+    if constexpr (can_borrow) {
+      if (how == Transfer::borrow) return each([&](State& a, const State& b) { rule_.borrow(a, b); });
+    }
+    each([&](State& a, const State& b) { rule_.merge(a, b); });
+  }
+
+  bool reversible() const override { return can_unmerge; }
+
+  void append_results(Rows groups, const AggregateCall& call, Column& results) override {
+    std::size_t row = results.size();
+    results.resize(row + groups.size());
+    for (std::uint32_t group : groups) {
+      Result result(call, results, row);
+      change(states_[group], [&](State& state) { rule_.finish(state, result); });
+      if (!result.is_set()) results.set_null(row);
+      ++row;
+    }
+  }
+
+  std::size_t record_size() const override { return plain ? sizeof(State) : 0; }
+
+  void write(Rows groups, Purpose purpose, Buffer& out, std::vector<std::uint64_t>& sizes) override {
+    if constexpr (plain) {
+      char* records = out.extend(groups.size() * sizeof(State));
+      for (std::size_t i = 0; i < groups.size(); ++i) {
+        std::memcpy(records + i * sizeof(State), &states_[groups[i]], sizeof(State));
+      }
+    } else {
+      for (std::uint32_t group : groups) {
+        std::size_t start = out.size();
+        change(states_[group], [&](State& state) { rule_.write(state, out, purpose); });
+        sizes.push_back(out.size() - start);
+      }
+    }
+  }
+
+  void read(Rows groups, const std::string_view* records, Purpose purpose) override {
+    for (std::size_t i = 0; i < groups.size(); ++i) {
+      if (groups[i] == no_group) continue;
+      change(states_[groups[i]], [&](State& state) { read_one(state, records[i], purpose); });
+    }
+  }
+
+  std::size_t bytes() const override { return states_.size() * sizeof(State) + heap_; }
+
+ private:
+  static Input value_at(const Input* values, std::size_t slot) {
+    if constexpr (std::is_same_v<Input, Presence>) {
+      return {};
+    } else {
+      return values[slot];
+    }
+  }
+
+  static void clear(State& state) {
+    if constexpr (requires { state.clear(); }) {
+      state.clear();
+    } else {
+      State empty{};
+      std::swap(state, empty);
+    }
+  }
+
+  template <class Body>
+  [[gnu::always_inline]] void change(State& state, Body&& body) {
+    if constexpr (plain) {
+      body(state);
+    } else {
+      std::size_t before = rule_.heap(state);
+      body(state);
+      heap_ += rule_.heap(state) - before;
+    }
+  }
+
+  void read_one(State& state, std::string_view record, Purpose purpose) {
+    if constexpr (plain) {
+      Reader::require(record.size() == sizeof(State));
+      State other;
+      std::memcpy(&other, record.data(), sizeof other);
+      if (purpose == Purpose::partial) return rule_.merge(state, other);
+      state = other;
+    } else if constexpr (requires { rule_.read(state, record, purpose); }) {
+      rule_.read(state, record, purpose);
+    } else {
+      if (purpose != Purpose::partial) clear(state);
+      Reader reader(record);
+      rule_.merge_record(state, reader);
+      Reader::require(reader.at_end());
+    }
+  }
+
+  Rule rule_;
+  std::conditional_t<plain, PagedArray<State>, std::vector<State>> states_;
+  std::size_t heap_ = 0;
+};
+
+template <class Rule>
+AggregateStatePtr state_of(Rule rule = {}) {
+  return std::make_unique<StateOf<Rule>>(std::move(rule));
+}
+
+}  // namespace weir

@@ -1,0 +1,118 @@
+// Running sums. All but PlainTotal can take values back, and whether they overflow does not depend on the
+// order of the values, since only the final figure is checked.
+#pragma once
+
+#include <cmath>
+#include <limits>
+
+#include "runtime/data/decimal.hpp"
+#include "runtime/operators/aggregates/state.hpp"
+
+namespace weir {
+
+/// Sets the result of a sum or an avg of `count` ints or decimals.
+inline void finish_exact(Int128 sum, std::int64_t count, Result& result) {
+  const AggregateCall& call = result.call();
+  if (call.type.kind == TypeKind::floating) {
+    return result.set(static_cast<double>(sum) / static_cast<double>(count));
+  }
+  if (call.type.kind == TypeKind::integer) {
+    if (sum != static_cast<std::int64_t>(sum)) result.overflow();
+    return result.set(static_cast<std::int64_t>(sum));
+  }
+  if (call.kind == AggregateKind::avg) {
+    auto mean = decimal::divide(sum, count, call.type.scale - call.arguments[0]->type.scale);
+    if (!mean) result.overflow();
+    sum = *mean;
+  }
+  if (!decimal::fits(sum)) result.overflow();
+  result.set(sum);
+}
+
+inline void finish_float(double sum, std::int64_t count, Result& result) {
+  result.set(result.call().kind == AggregateKind::avg ? sum / static_cast<double>(count) : sum);
+}
+
+/// 2^64 rows of 64 bits can't overflow it.
+struct [[gnu::packed, gnu::aligned(8)]] IntTotal {
+  using Input = std::int64_t;
+  static constexpr bool reversible = true;
+  Int128 sum;
+
+  void add(std::int64_t value, int sign) { sum = sign > 0 ? sum + value : sum - value; }
+  void add(const IntTotal& other, int sign) { sum = sign > 0 ? sum + other.sum : sum - other.sum; }
+  void finish(std::int64_t count, Result & result) const { finish_exact(sum, count, result); }
+};
+
+/// The number `sum + wraps * 2^128`.
+struct [[gnu::packed, gnu::aligned(8)]] WideTotal {
+  using Input = Int128;
+  static constexpr bool reversible = true;
+  Int128 sum;
+  std::int64_t wraps;
+
+  void add(Int128 value, int sign) {
+    Int128 wrapped = 0;
+    bool over = sign > 0 ? __builtin_add_overflow(sum, value, &wrapped)
+                         : __builtin_sub_overflow(sum, value, &wrapped);
+    if (over) wraps += value < 0 ? -sign : sign;
+    sum = wrapped;
+  }
+  void add(const WideTotal& other, int sign) {
+    add(other.sum, sign);
+    wraps += other.wraps * sign;
+  }
+  void finish(std::int64_t count, Result & result) const {
+    if (wraps != 0) result.overflow();
+    finish_exact(sum, count, result);
+  }
+};
+
+struct PlainTotal {
+  using Input = double;
+  static constexpr bool reversible = false;
+  double sum;
+
+  void add(double value, int /*sign*/) { sum += value; }
+  void add(const PlainTotal& other, int /*sign*/) { sum += other.sum; }
+  void finish(std::int64_t count, Result& result) const { finish_float(sum, count, result); }
+};
+
+/// Keeps what each addition rounds off, so that taking back a huge value leaves the small ones as they were.
+struct CompensatedTotal {
+  using Input = double;
+  static constexpr bool reversible = true;
+  double high;
+  double low;
+  /// Infinities are counted, since they can't be subtracted. A NaN counts as one of each.
+  std::int64_t plus_infinities;
+  std::int64_t minus_infinities;
+
+  void add(double value, int sign) {
+    if (!std::isfinite(value)) {
+      if (!(value < 0)) plus_infinities += sign;
+      if (!(value > 0)) minus_infinities += sign;
+      return;
+    }
+    value *= sign;
+    double sum = high + value;
+    if (std::isfinite(sum))
+      low += std::abs(high) >= std::abs(value) ? high - sum + value : value - sum + high;
+    high = sum;
+  }
+  void add(const CompensatedTotal& other, int sign) {
+    add(other.high, sign);
+    add(other.low, sign);
+    plus_infinities += other.plus_infinities * sign;
+    minus_infinities += other.minus_infinities * sign;
+  }
+  double value() const {
+    constexpr double infinity = std::numeric_limits<double>::infinity();
+    if (plus_infinities > 0)
+      return minus_infinities > 0 ? std::numeric_limits<double>::quiet_NaN() : infinity;
+    return minus_infinities > 0 ? -infinity : high + low;
+  }
+  void finish(std::int64_t count, Result& result) const { finish_float(value(), count, result); }
+};
+
+}  // namespace weir
