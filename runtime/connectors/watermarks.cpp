@@ -30,6 +30,27 @@ TimeSpread TimeSpread::of(const Column& times) {
   return spread;
 }
 
+bool feeds(const Plan& plan, std::size_t source, bool (*test)(const Step&)) {
+  std::vector<bool> reached(plan.steps.size());
+  reached[source] = true;
+  for (std::size_t i = source + 1; i < plan.steps.size(); ++i) {
+    const Step& step = plan.steps[i];
+    reached[i] = std::any_of(step.inputs.begin(), step.inputs.end(),
+                             [&](StreamRef input) { return reached[input.step]; });
+    if (reached[i] && test(step)) return true;
+  }
+  return false;
+}
+
+void Watermarks::configure(const Plan& plan, std::size_t source) {
+  configure(*plan.steps[source].as<SourceStep>());
+  marks_every_row_ = feeds(plan, source, [](const Step& step) {
+    const auto* dedup = step.as<DedupStep>();
+    return dedup != nullptr && dedup->emit == DedupStep::Emit::changes &&
+           (dedup->keep == DedupStep::Keep::last || dedup->order == DedupStep::Order::event_time);
+  });
+}
+
 void Watermarks::configure(const SourceStep& step) {
   delay_ = step.event_time ? step.watermark_delay : std::nullopt;
   idle_timeout_ = step.bounded ? std::nullopt : step.idle_timeout;
@@ -75,7 +96,8 @@ ColumnPtr Watermarks::observe(const std::string& partition, const Column& times,
   Micros& watermark = entry->second.watermark;
   auto place = holding_.extract({watermark, entry->first});
   ColumnPtr each;
-  if (spread.least < watermark || spread.disorder > *delay_ || minus(spread.greatest, max_ahead_) > now) {
+  if (marks_every_row_ || spread.least < watermark || spread.disorder > *delay_ ||
+      minus(spread.greatest, max_ahead_) > now) {
     each = observe_each(watermark, times, now);
   } else {
     watermark = std::max(watermark, minus(spread.greatest, *delay_));
@@ -105,7 +127,11 @@ ColumnPtr Watermarks::observe_each(Micros& watermark, const Column& times, Micro
     }
   }
   watermark = current;
-  return any_behind ? each : nullptr;
+  return any_behind || marks_every_row_ ? each : nullptr;
+}
+
+void Watermarks::wake_all(Micros now) {
+  for (const auto& [name, partition] : partitions_) wake(name, now, start_of_time);
 }
 
 void Watermarks::settle() {
@@ -114,12 +140,6 @@ void Watermarks::settle() {
 
 void Watermarks::advance(Micros now, const Busy& busy) {
   if (!idle_timeout_ || watermark_ == end_of_time) return;
-  if (drift_ && busy) {
-    // A broken connection must stop the drift, though no row wakes the partition.
-    for (const auto& [name, partition] : partitions_) {
-      if (busy(name)) wake(name, now, start_of_time);
-    }
-  }
   if (now >= next_silence_) find_silent(now, busy);
   if (!drift_) return;
   watermark_ = std::max(watermark_, drift_->watermark + (now - drift_->since));
@@ -160,6 +180,12 @@ std::optional<Micros> Watermarks::next_timer() const {
 Micros Watermarks::watermark_of(const std::string& partition) const {
   auto entry = partitions_.find(partition);
   return entry == partitions_.end() ? watermark_ : std::max(watermark_, entry->second.watermark);
+}
+
+std::vector<std::string> Watermarks::partitions() const {
+  std::vector<std::string> names;
+  for (const auto& [name, partition] : partitions_) names.push_back(name);
+  return names;
 }
 
 std::optional<Watermarks::Slowest> Watermarks::slowest() const {

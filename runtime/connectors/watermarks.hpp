@@ -9,6 +9,7 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "dsl/plan.hpp"
 #include "runtime/data/column.hpp"
@@ -25,6 +26,9 @@ struct TimeSpread {
   static TimeSpread of(const Column& times);
 };
 
+/// Whether rows of step number `source` can reach a step that passes the test.
+bool feeds(const Plan& plan, std::size_t source, bool (*test)(const Step&));
+
 class Watermarks {
  public:
   /// Whether a partition is disconnected or has unread input, and so is not silent.
@@ -35,6 +39,8 @@ class Watermarks {
     configure(step);
   }
   void configure(const SourceStep& step);
+  /// Also looks at the steps that follow: a dedup that retracts old rows needs every row's watermark.
+  void configure(const Plan& plan, std::size_t source);
 
   /// From now on the partition holds the watermark. It starts at the greater of `saved` and the source's.
   /// Does nothing if it is open already.
@@ -52,6 +58,8 @@ class Watermarks {
   }
   /// Applies idle_timeout. Cheap when nothing is due, so it can follow every batch.
   void advance(Micros now, const Busy& busy = {});
+  /// The source has lost its connection, so its silence says nothing.
+  void wake_all(Micros now);
   /// When `advance` next has something to do.
   std::optional<Micros> next_timer() const;
 
@@ -60,6 +68,8 @@ class Watermarks {
   bool idle() const { return holding_.empty() && watermark_ != end_of_time; }
   /// Of a partition that is open; else the source's.
   Micros watermark_of(const std::string& partition) const;
+
+  std::vector<std::string> partitions() const;
 
   struct Slowest {
     std::string_view partition;
@@ -95,6 +105,7 @@ class Watermarks {
   std::optional<Micros> delay_;
   std::optional<Micros> idle_timeout_;
   Micros max_ahead_ = 0;
+  bool marks_every_row_ = false;
 
   Partitions partitions_;
   /// Those that are not silent, by watermark. The names point into `partitions_`.

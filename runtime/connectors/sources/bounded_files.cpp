@@ -1,0 +1,182 @@
+// A `file` source without `follow`: each file from start to end, in name order, opened when its turn comes.
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <map>
+
+#include "runtime/connectors/sources/file_ranges.hpp"
+#include "runtime/connectors/sources/stream_reader.hpp"
+
+namespace weir {
+namespace {
+
+/// Counted for each file beside its bytes, so that a chunk of tiny files holds few descriptors.
+constexpr std::size_t cost_of_opening = 8 << 10;
+
+[[noreturn]] void fail_to_resume(const std::string& name, std::string_view cause) {
+  throw Failure(fmt::format(
+      "{} {}, so the job can't go on from its checkpoint; run with --fresh to start over", name, cause));
+}
+
+class BoundedFiles final : public Connector {
+ public:
+  BoundedFiles(const SetupPtr& setup, SavedPositions saved) : Connector(setup), inbox_(*this) {
+    // An unknown encoding should fail now.
+    Transcoder::of(setup->settings());
+    std::map<std::string, FilePositionPtr> earlier;
+    for (FilePositionPtr& position : restore_file_positions(saved)) earlier[position->origin.name] = position;
+
+    std::size_t index = 0;
+    for (FoundFile& found : list(setup->settings().text("path"))) {
+      std::string name = name_of_file(*setup, found.path);
+      auto known = earlier.extract(name);
+      if (index++ % setup->context.shares != setup->context.share) continue;
+      if (::access(found.path.c_str(), R_OK) != 0) fail_on_file("read", found.path);
+      if (known) check_unchanged(found, *known.mapped());
+      auto position = known ? known.mapped() : std::make_shared<FilePosition>(FilePosition{{name}, name});
+      total_bytes_ += found.size;
+      if (position->finished) finished_bytes_ += found.size;
+      files_.push_back({std::move(found), std::move(position)});
+    }
+    for (const auto& [name, position] : earlier) {
+      if (!position->finished) fail_to_resume(name, "was partly read and is no longer among the input");
+    }
+  }
+
+  std::vector<std::string> partitions() const override {
+    std::vector<std::string> names;
+    for (const File& file : files_) {
+      if (!file.position->finished) names.push_back(file.position->origin.name);
+    }
+    return names;
+  }
+
+  std::optional<Piece> poll() override {
+    if (!ranges_ && !stream_) {
+      while (current_ < files_.size() && files_[current_].position->finished) ++current_;
+      if (current_ == files_.size()) return Piece::end_of_input();
+      open(files_[current_]);
+    }
+    std::optional<Piece> piece = ranges_ ? ranges_->next() : inbox_.pop();
+    if (!piece) return std::nullopt;
+    File& file = files_[current_];
+    piece->partition = file.position->origin.name;
+    piece->origin = origin_of(file.position);
+    piece->accepted = [this, &file](const Piece& accepted, Micros) { move_past(file, accepted); };
+    if (piece->ends == Piece::Ends::partition) {
+      piece->bytes += cost_of_opening;
+      ranges_.reset();
+      stream_.reset();
+      ++current_;
+    }
+    return piece;
+  }
+
+  /// Files are there in full, but a pipe might never end.
+  void drain() override {
+    draining_ = true;
+    if (stream_) stream_->drain();
+  }
+
+  std::string save(Epoch /*epoch*/) override {
+    std::vector<const FilePosition*> begun;
+    for (const File& file : files_) {
+      if (file.position->offset > 0 || file.position->finished) begun.push_back(file.position.get());
+    }
+    return save_file_positions(begun);
+  }
+
+  std::optional<double> share_done() const override {
+    if (total_bytes_ == 0) return std::nullopt;
+    return static_cast<double>(finished_bytes_ + current_bytes_) / static_cast<double>(total_bytes_);
+  }
+
+ private:
+  struct File {
+    FoundFile found;
+    FilePositionPtr position;
+  };
+
+  static std::vector<FoundFile> list(const std::string& pattern) {
+    std::vector<FoundFile> files = find_files(pattern);
+    if (!files.empty()) return files;
+    std::error_code ignored;
+    if (std::filesystem::is_directory(pattern, ignored)) {
+      throw Failure(fmt::format("{} is a folder; to read its files, add a pattern such as /*.csv", pattern));
+    }
+    if (pattern.find_first_of("*?[") == std::string::npos && ::access(pattern.c_str(), R_OK) != 0) {
+      fail_on_file("read", pattern);
+    }
+    throw Failure(fmt::format("no file matches {}", pattern));
+  }
+
+  static void check_unchanged(const FoundFile& found, const FilePosition& position) {
+    if (!found.regular) {
+      if (!position.finished) fail_to_resume(position.origin.name, "is a pipe");
+      return;
+    }
+    bool grew = position.finished && found.size != position.fingerprint.length;
+    if (grew || !position.fingerprint.fits(Descriptor::open(found.path, O_RDONLY))) {
+      fail_to_resume(position.origin.name, "was replaced or changed after it was read");
+    }
+  }
+
+  void open(File& file) {
+    SetupPtr now = setup();
+    const std::string& path = file.found.path;
+    // Without O_NONBLOCK, opening a named pipe would wait for its writer.
+    Descriptor descriptor = Descriptor::open(path, O_RDONLY | O_NONBLOCK);
+    std::uint64_t size = file.found.regular ? descriptor.size() : 0;
+    FilePosition& position = *file.position;
+    position.fingerprint = Fingerprint::of(descriptor, size);
+    position.inode = file.found.inode;
+    position.modified = file.found.modified;
+    if (size > 0 && is_plain_text(*now, path)) {
+      ranges_.emplace(*now, std::move(descriptor), size, position);
+      return;
+    }
+    auto deliver = [this, fd = descriptor.get()](Records records, StreamReader::State state) {
+      if (state == StreamReader::State::stopped) return;
+      Piece piece = Piece::of(std::move(records), {}, nullptr);
+      if (state == StreamReader::State::ended) piece.ends = Piece::Ends::partition;
+      stream_bytes_ = std::max<off_t>(::lseek(fd, 0, SEEK_CUR), 0);
+      inbox_.push(std::move(piece));
+    };
+    stream_.emplace(std::move(descriptor), compression_of(path), RecordCutter(*now, position.resume(false)),
+                    read_size(*now), inbox_, deliver);
+    if (draining_) stream_->drain();
+  }
+
+  void move_past(File& file, const Piece& piece) {
+    file.position->move_past(piece.records);
+    // Only a range has a `decode`; of other files, the text's offset says nothing of the file's.
+    current_bytes_ =
+        std::min<std::uint64_t>(piece.decode ? file.position->offset : stream_bytes_.load(), file.found.size);
+    if (piece.ends != Piece::Ends::partition) return;
+    file.position->finished = true;
+    finished_bytes_ += file.found.size;
+    current_bytes_ = 0;
+  }
+
+  std::vector<File> files_;
+  std::size_t current_ = 0;
+  bool draining_ = false;
+  std::uint64_t total_bytes_ = 0;
+  std::uint64_t finished_bytes_ = 0;
+  std::uint64_t current_bytes_ = 0;
+  std::atomic<std::uint64_t> stream_bytes_ = 0;
+  Inbox inbox_;
+  /// At most one of these is reading the current file.
+  std::optional<FileRanges> ranges_;
+  std::optional<StreamReader> stream_;
+};
+
+}  // namespace
+
+ConnectorPtr open_bounded_files(const SetupPtr& setup, SavedPositions saved) {
+  return std::make_unique<BoundedFiles>(setup, saved);
+}
+
+}  // namespace weir

@@ -1,0 +1,143 @@
+#include "runtime/connectors/sources/file_position.hpp"
+
+#include <fmt/core.h>
+#include <glob.h>
+#include <sys/stat.h>
+#include <xxhash.h>
+
+#include <algorithm>
+#include <cerrno>
+
+#include "runtime/connectors/sources/decompressor.hpp"
+#include "runtime/state/codec.hpp"
+
+namespace weir {
+namespace {
+
+// Saved state: version byte, a count, and then for each file its name, next line, partition, offset, layout
+// (empty if not known yet), fingerprint (length, hash), inode, time of modification, and a finished byte.
+constexpr std::uint8_t state_version = 1;
+/// Hashed at each end. Saved fingerprints depend on it.
+constexpr std::uint64_t fingerprint_bytes = 2048;
+
+std::filesystem::path job_folder(const SourceSetup& setup) {
+  return setup.context.step.plan->text.path.parent_path();
+}
+
+}  // namespace
+
+std::optional<FoundFile> FoundFile::at(const std::string& path) {
+  struct stat status {};
+  if (::stat(path.c_str(), &status) != 0 || S_ISDIR(status.st_mode)) return std::nullopt;
+  return FoundFile{path,
+                   status.st_dev,
+                   status.st_ino,
+                   static_cast<std::uint64_t>(status.st_size),
+                   status.st_mtim.tv_sec * 1'000'000'000 + status.st_mtim.tv_nsec,
+                   S_ISREG(status.st_mode)};
+}
+
+std::vector<std::string> expand_glob(const std::string& pattern) {
+  // The part that exists is taken as it is, since the job's own folder may be called "Q1 [old]".
+  std::filesystem::path fixed = pattern;
+  std::error_code ignored;
+  while (fixed.has_relative_path() && !std::filesystem::exists(fixed, ignored)) fixed = fixed.parent_path();
+  if (fixed == pattern) return {pattern};
+  std::string escaped;
+  for (char c : fixed.string()) {
+    if (std::string_view("*?[\\").find(c) != std::string_view::npos) escaped += '\\';
+    escaped += c;
+  }
+  escaped += pattern.substr(fixed.string().size());
+
+  glob_t matches{};
+  // A folder that can't be listed must not pass for an empty one.
+  auto on_error = [](const char* /*folder*/, int error) {
+    return error == ENOENT || error == ENOTDIR ? 0 : 1;
+  };
+  int result = ::glob(escaped.c_str(), GLOB_NOSORT, on_error, &matches);
+  int error = errno;
+  std::vector<std::string> paths(matches.gl_pathv, matches.gl_pathv + (result == 0 ? matches.gl_pathc : 0));
+  ::globfree(&matches);
+  errno = error;
+  if (result != 0 && result != GLOB_NOMATCH) fail_on_file("list", pattern);
+  std::sort(paths.begin(), paths.end());
+  return paths;
+}
+
+std::vector<FoundFile> find_files(const std::string& pattern) {
+  std::vector<FoundFile> files;
+  for (const std::string& path : expand_glob(pattern)) {
+    if (std::optional<FoundFile> file = FoundFile::at(path)) files.push_back(std::move(*file));
+  }
+  return files;
+}
+
+std::string name_of_file(const SourceSetup& setup, const std::string& path) {
+  std::string folder = (job_folder(setup) / "").string();
+  return !folder.empty() && path.starts_with(folder) ? path.substr(folder.size()) : path;
+}
+
+std::string path_of_file(const SourceSetup& setup, const std::string& name) {
+  return job_folder(setup) / name;
+}
+
+Fingerprint Fingerprint::of(const Descriptor& file, std::uint64_t length) {
+  if (length == 0) return {};
+  std::uint64_t count = std::min(length, fingerprint_bytes);
+  std::string ends = file.read_at(0, count) + file.read_at(length - count, count);
+  return {length, XXH3_64bits(ends.data(), ends.size())};
+}
+
+void FilePosition::move_past(const Records& records) {
+  offset = records.end_offset;
+  layout = records.layout;
+}
+
+bool is_plain_text(const SourceSetup& setup, const std::string& path) {
+  return compression_of(path) == Compression::none && !Transcoder::of(setup.settings());
+}
+
+std::string save_file_positions(const std::vector<const FilePosition*>& positions) {
+  Writer writer;
+  writer.put(state_version);
+  writer.put<std::uint64_t>(positions.size());
+  for (const FilePosition* position : positions) {
+    writer.put_text(position->origin.name);
+    writer.put(position->origin.line);
+    writer.put_text(position->partition);
+    writer.put(position->offset);
+    writer.put_text(position->layout ? position->layout->save() : "");
+    writer.put(position->fingerprint);
+    writer.put(position->inode);
+    writer.put(position->modified);
+    writer.put<std::uint8_t>(position->finished ? 1 : 0);
+  }
+  return writer.take();
+}
+
+std::vector<FilePositionPtr> restore_file_positions(SavedPositions saved) {
+  std::vector<FilePositionPtr> positions;
+  for (std::string_view share : saved) {
+    Reader reader(share);
+    if (reader.get<std::uint8_t>() != state_version) {
+      throw Failure("the saved position is not of a file that can be read again; --reset this step");
+    }
+    for (std::size_t count = reader.get_count(); count > 0; --count) {
+      FilePosition& position = *positions.emplace_back(std::make_shared<FilePosition>());
+      position.origin.name = reader.get_text();
+      position.origin.line = reader.get<std::uint64_t>();
+      position.partition = reader.get_text();
+      position.offset = reader.get<std::uint64_t>();
+      if (std::string_view layout = reader.get_text(); !layout.empty())
+        position.layout = Layout::restore(layout);
+      position.fingerprint = reader.get<Fingerprint>();
+      position.inode = reader.get<std::uint64_t>();
+      position.modified = reader.get<std::int64_t>();
+      position.finished = reader.get_flag();
+    }
+  }
+  return positions;
+}
+
+}  // namespace weir

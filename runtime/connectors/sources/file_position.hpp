@@ -1,0 +1,75 @@
+// Which files a source's `path` names, and how far each has been read.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "runtime/connectors/sources/record_cutter.hpp"
+#include "runtime/descriptor.hpp"
+
+namespace weir {
+
+struct FoundFile {
+  std::string path;
+  std::uint64_t device = 0;
+  std::uint64_t inode = 0;
+  std::uint64_t size = 0;
+  /// Nanoseconds from 1970.
+  std::int64_t modified = 0;
+  bool regular = false;
+
+  /// Nothing if there is no such file, or it is a folder.
+  static std::optional<FoundFile> at(const std::string& path);
+};
+
+/// What matches a shell pattern, in the order of the names' bytes. A path that exists is not a pattern.
+std::vector<std::string> expand_glob(const std::string& pattern);
+std::vector<FoundFile> find_files(const std::string& pattern);
+
+/// For messages and saved state: relative to the job's folder if it lies within, so that both can move.
+std::string name_of_file(const SourceSetup& setup, const std::string& path);
+std::string path_of_file(const SourceSetup& setup, const std::string& name);
+
+/// Tells whether a file still starts with the same `length` bytes, by the first and last few of them.
+struct Fingerprint {
+  std::uint64_t length = 0;
+  std::uint64_t hash = 0;
+
+  static Fingerprint of(const Descriptor& file, std::uint64_t length);
+  bool fits(const Descriptor& file) const { return of(file, length).hash == hash; }
+};
+
+/// As of the last accepted piece.
+struct FilePosition {
+  Origin origin;
+  /// A followed file keeps its partition when it is renamed.
+  std::string partition;
+  /// In bytes of UTF-8 text, after any decompression.
+  std::uint64_t offset = 0;
+  LayoutPtr layout;
+  Fingerprint fingerprint;
+  std::uint64_t inode = 0;
+  std::int64_t modified = 0;
+  bool finished = false;
+
+  void move_past(const Records& records);
+  /// `plain` text can be sought in; any other is read again from its start.
+  RecordCutter::Resume resume(bool plain) const { return {layout, offset, plain ? 0 : offset}; }
+};
+
+/// Whether offsets in the text are offsets in the file.
+bool is_plain_text(const SourceSetup& setup, const std::string& path);
+
+using FilePositionPtr = std::shared_ptr<FilePosition>;
+
+inline std::shared_ptr<Origin> origin_of(const FilePositionPtr& position) {
+  return {position, &position->origin};
+}
+
+std::string save_file_positions(const std::vector<const FilePosition*>& positions);
+std::vector<FilePositionPtr> restore_file_positions(SavedPositions saved);
+
+}  // namespace weir

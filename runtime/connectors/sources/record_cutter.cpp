@@ -1,0 +1,136 @@
+#include "runtime/connectors/sources/record_cutter.hpp"
+
+#include <algorithm>
+#include <mutex>
+#include <vector>
+
+namespace weir {
+namespace {
+
+class BlockPool {
+ public:
+  /// Blocks may be given back while the program exits, so each keeps the pool alive.
+  static std::shared_ptr<Buffer> take(std::size_t bytes) {
+    static const auto pool = std::make_shared<BlockPool>();
+    std::unique_ptr<Buffer> buffer = pool->reuse();
+    if (!buffer) buffer = std::make_unique<Buffer>(bytes);
+    return {buffer.release(), [home = pool](Buffer* used) { home->keep(std::unique_ptr<Buffer>(used)); }};
+  }
+
+ private:
+  static constexpr std::size_t most_kept = 64;
+
+  /// The last one in, which is the likeliest to be in a cache.
+  std::unique_ptr<Buffer> reuse() {
+    std::lock_guard lock(mutex_);
+    if (free_.empty()) return nullptr;
+    std::unique_ptr<Buffer> buffer = std::move(free_.back());
+    free_.pop_back();
+    return buffer;
+  }
+  void keep(std::unique_ptr<Buffer> buffer) {
+    std::lock_guard lock(mutex_);
+    if (free_.size() < most_kept) free_.push_back(std::move(buffer));
+  }
+
+  std::mutex mutex_;
+  std::vector<std::unique_ptr<Buffer>> free_;
+};
+
+Buffer copy_of(std::string_view bytes) {
+  Buffer copy;
+  if (!bytes.empty()) copy.append(bytes);
+  return copy;
+}
+
+}  // namespace
+
+Block::Block() : buffer_(BlockPool::take(headroom + capacity)) {}
+
+std::size_t read_size(const SourceSetup& setup) {
+  constexpr std::size_t usual_row_bytes = 64;
+  std::size_t rows = std::min(setup.context.batch_rows.value_or(Block::capacity), Block::capacity);
+  return std::min(rows * usual_row_bytes, Block::capacity);
+}
+
+RecordCutter::RecordCutter(const SourceSetup& setup, Resume resume)
+    : framer_(setup.decoder, std::move(resume.layout)),
+      transcoder_(Transcoder::of(setup.settings())),
+      offset_(resume.offset),
+      repeated_(resume.repeated) {}
+
+Records RecordCutter::frame(std::string_view text, Input input) {
+  Records records;
+  try {
+    Frame found = framer_.next(text, input);
+    records.text = text.substr(found.skip, found.size);
+    records.skipped_lines = found.skipped_lines;
+    offset_ += found.skip + found.size;
+  } catch (const Failure& failure) {
+    records.text = text.substr(0, 0);
+    records.fault = failure.what();
+  }
+  records.layout = framer_.layout();
+  records.end_offset = offset_;
+  return records;
+}
+
+Records RecordCutter::cut(Block block, Input input) {
+  // A short read is copied, so that a few rows don't keep a whole block.
+  if (transcoder_ || repeated_ > 0 || rest_.size() > Block::headroom || block.size < Block::capacity / 4) {
+    return cut(block.view(), input);
+  }
+  char* first = block.data() - rest_.size();
+  std::string_view text(first, rest_.view().copy(first, rest_.size()) + block.size);
+  std::uint64_t start = offset_;
+  Records records = frame(text, input);
+  rest_ = copy_of(text.substr(offset_ - start));
+  records.buffer = std::move(block.buffer_);
+  return records;
+}
+
+Records RecordCutter::cut(Buffer bytes, Input input) {
+  if (transcoder_ || !rest_.empty()) return cut(bytes.view(), input);
+  rest_ = std::move(bytes);
+  return cut_rest(input);
+}
+
+Records RecordCutter::cut(std::string_view bytes, Input input) {
+  if (transcoder_) {
+    transcoder_->convert(bytes, rest_);
+    if (input == Input::ended) transcoder_->finish(rest_);
+  } else {
+    rest_.append(bytes);
+  }
+  return cut_rest(input);
+}
+
+Records RecordCutter::cut_rest(Input input) {
+  if (repeated_ > 0) {
+    std::size_t dropped = std::min<std::uint64_t>(repeated_, rest_.size());
+    rest_ = copy_of(rest_.view().substr(dropped));
+    repeated_ -= dropped;
+  }
+  std::uint64_t start = offset_;
+  Records records = frame(rest_.view(), input);
+  if (offset_ == start) return records;
+  auto used = std::make_shared<Buffer>(std::move(rest_));
+  rest_ = copy_of(used->view().substr(offset_ - start));
+  records.buffer = std::move(used);
+  return records;
+}
+
+Records RecordCutter::abandon() {
+  if (rest_.view().find_first_not_of(" \t\r\n") == std::string_view::npos) rest_.clear();
+  // Whole lines may be waiting only because the framer wants to see more before it settles on a layout.
+  if (!framer_.layout() && rest_.view().ends_with('\n')) return cut_rest(Input::ended);
+  offset_ += rest_.size();
+  auto rest = std::make_shared<Buffer>(std::move(rest_));
+  return {.buffer = rest,
+          .text = rest->view(),
+          .layout = framer_.layout(),
+          .end_offset = offset_,
+          .refusal = "the input was cut off before the end of this record"};
+}
+
+}  // namespace weir

@@ -1,0 +1,74 @@
+// Turns the bytes of one stream, however they arrive, into runs of whole UTF-8 records. A large read is
+// decoded where it landed; only the unfinished record at its end is copied.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string_view>
+
+#include "runtime/connectors/sources/connector.hpp"
+#include "runtime/connectors/sources/transcoder.hpp"
+#include "runtime/formats/framer.hpp"
+
+namespace weir {
+
+/// Memory to read into. It comes from a pool, so that in a steady flow no page is faulted in.
+class Block {
+ public:
+  /// The text and the columns made of it should fit a core's own cache.
+  static constexpr std::size_t capacity = 384 << 10;
+
+  Block();
+  char* data() { return buffer_->data() + headroom; }
+  std::string_view view() const { return {buffer_->data() + headroom, size}; }
+
+  /// How much has been read.
+  std::size_t size = 0;
+
+ private:
+  friend class RecordCutter;
+  /// Room in front for the end of the block before.
+  static constexpr std::size_t headroom = 16 << 10;
+  std::shared_ptr<Buffer> buffer_;
+};
+
+/// How much to read at a time: less than a block with --batch-rows, so that positions are as fine as batches.
+std::size_t read_size(const SourceSetup& setup);
+
+/// Nothing here throws: a stream that can't be read gives Records::fault, and is then over.
+class RecordCutter {
+ public:
+  /// Where an earlier reader of the stream left off.
+  struct Resume {
+    LayoutPtr layout;
+    std::uint64_t offset = 0;
+    /// Bytes of UTF-8 that will come again first, where the reader could not seek.
+    std::uint64_t repeated = 0;
+  };
+
+  /// Throws Failure for an unknown `encoding`.
+  explicit RecordCutter(const SourceSetup& setup) : RecordCutter(setup, Resume{}) {}
+  RecordCutter(const SourceSetup& setup, Resume resume);
+
+  Records cut(Block block, Input input);
+  Records cut(Buffer bytes, Input input);
+  Records cut(std::string_view bytes, Input input);
+  /// The stream was broken off. What is left may lack its end, so it is refused rather than read.
+  Records abandon();
+
+  /// Bytes that wait for the end of their record.
+  std::size_t unfinished() const { return rest_.size(); }
+
+ private:
+  Records frame(std::string_view text, Input input);
+  Records cut_rest(Input input);
+
+  Framer framer_;
+  std::optional<Transcoder> transcoder_;
+  Buffer rest_;
+  std::uint64_t offset_;
+  std::uint64_t repeated_;
+};
+
+}  // namespace weir
