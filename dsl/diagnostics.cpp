@@ -44,6 +44,14 @@ std::string excerpt(std::string_view line, int number, std::size_t at, std::size
                      std::string(marked - 1, '~'));
 }
 
+/// From the working folder, if the file is within it.
+std::string shown_name(const std::filesystem::path& file) {
+  if (file.empty()) return "job";
+  std::error_code ignored;
+  const std::string relative = file.lexically_normal().lexically_relative(std::filesystem::current_path(ignored));
+  return printable(relative.empty() || relative.starts_with("..") ? file.string() : relative);
+}
+
 }  // namespace
 
 Place Text::place_of(std::size_t offset, std::size_t length) const {
@@ -54,8 +62,8 @@ Place Text::place_of(std::size_t offset, std::size_t length) const {
   return {origins[offset], origins[offset + length] - origins[offset]};
 }
 
-Diagnostics::Diagnostics(std::string file_name, std::string_view source)
-    : file_name_(std::move(file_name)), source_(source), line_starts_{0} {
+Diagnostics::Diagnostics(const std::filesystem::path& file, std::string_view source)
+    : file_name_(shown_name(file)), source_(source), line_starts_{0} {
   bool ascii = characters_in(source) == source.size();
   for (std::size_t at = 0; at < source.size(); ++at) {
     if (source[at] == '\n') line_starts_.push_back(at + 1);

@@ -34,7 +34,7 @@ struct Text {
 class Diagnostics {
  public:
   /// `source` must outlive this.
-  Diagnostics(std::string file_name, std::string_view source);
+  Diagnostics(const std::filesystem::path& file, std::string_view source);
 
   void error(Place place, std::string message, std::string hint = {});
   /// Counts repeats too, so that it tells whether a check added an error.

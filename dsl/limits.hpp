@@ -12,8 +12,12 @@ inline constexpr std::size_t mebibyte = std::size_t{1} << 20;
 inline constexpr std::size_t job_file_bytes = 4 * mebibyte;
 inline constexpr std::size_t columns = 10'000;
 inline constexpr std::size_t steps = 10'000;
+/// Over all the steps of a job.
+inline constexpr std::size_t job_columns = 1'000'000;
 inline constexpr std::size_t job_errors = 100;
-inline constexpr int toml_depth = 64;
+inline constexpr int toml_depth = 32;
+inline constexpr std::size_t step_name_bytes = 128;
+inline constexpr int duration_years = 1000;
 inline constexpr int parallelism = 1024;
 inline constexpr std::int64_t windows_per_row = 1'000'000;
 

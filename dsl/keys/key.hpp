@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <limits>
 #include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -70,6 +71,10 @@ struct Section {
   std::string_view doc;
   std::vector<Key> keys;
 };
+
+/// The words of a Key's `types`, `choices` or `mistaken`.
+std::vector<std::string> words_of(std::string_view words);
+bool lists(std::string_view words, std::string_view word);
 
 const Section& job_section();
 /// Every kind of step, in the order that data flows.

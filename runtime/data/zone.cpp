@@ -1,42 +1,14 @@
 #include "runtime/data/zone.hpp"
 
-#include <absl/time/time.h>
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <map>
 #include <mutex>
-#include <optional>
 #include <vector>
+
+#include "dsl/time_zone.hpp"
 
 namespace weir {
 namespace {
-
-/// Seconds east of UTC in "+08:00", "+0800" or "+08".
-std::optional<int> fixed_offset(std::string digits) {
-  if (digits.empty() || (digits[0] != '+' && digits[0] != '-')) return std::nullopt;
-  int sign = digits[0] == '-' ? -1 : 1;
-  digits.erase(0, 1);
-  if (digits.size() == 5 && digits[2] == ':') digits.erase(2, 1);
-  if (digits.size() == 2) digits += "00";
-  if (digits.size() != 4 || digits.find_first_not_of("0123456789") != std::string::npos) return std::nullopt;
-  int hours = std::stoi(digits.substr(0, 2));
-  int minutes = std::stoi(digits.substr(2));
-  if (hours > 23 || minutes > 59) return std::nullopt;
-  return sign * (hours * 3600 + minutes * 60);
-}
-
-absl::TimeZone load(const std::string& name) {
-  if (auto offset = fixed_offset(name)) return absl::FixedTimeZone(*offset);
-  // Abseil would also take "localtime" and file paths, which depend on the machine.
-  bool portable =
-      !name.empty() && name != "localtime" && name[0] != '/' && name.find_first_of(".:") == std::string::npos;
-  absl::TimeZone zone;
-  if (!portable || !absl::LoadTimeZone(name, &zone)) {
-    throw Failure(fmt::format("unknown time zone \"{}\"", name));
-  }
-  return zone;
-}
 
 /// The Gregorian calendar, weekdays included, repeats after 400 years.
 constexpr Micros calendar_cycle = 146'097 * day;
@@ -70,7 +42,7 @@ Zone::Zone(const std::string& name) {
   static std::map<std::string, std::shared_ptr<const Rules>> loaded;
   std::lock_guard lock(mutex);
   auto found = loaded.find(name);
-  if (found == loaded.end()) found = loaded.emplace(name, std::make_shared<Rules>(load(name))).first;
+  if (found == loaded.end()) found = loaded.emplace(name, std::make_shared<Rules>(load_time_zone(name))).first;
   rules_ = found->second;
   span_ = rules_->spans[0];
 }

@@ -1,0 +1,200 @@
+#include "dsl/compile.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "dsl/limits.hpp"
+#include "dsl/steps/whole_job.hpp"
+#include "dsl/steps/wiring.hpp"
+#include "dsl/suggest.hpp"
+#include "dsl/time_zone.hpp"
+
+namespace weir {
+namespace {
+
+const std::map<std::string_view, void (*)(StepCheck&)> checks = {
+    {"source", check_source}, {"select", check_select}, {"window", check_window},
+    {"dedup", check_dedup},   {"top", check_top},       {"sink", check_sink},
+};
+
+/// How the columns of a union's member differ from those of the first; or empty.
+std::string difference(const Schema& member, const Schema& first) {
+  auto [ours, theirs] = std::mismatch(member.fields.begin(), member.fields.end(), first.fields.begin(), first.fields.end());
+  if (ours == member.fields.end() && theirs == first.fields.end()) return {};
+  if (ours == member.fields.end()) return fmt::format("it lacks '{}'", theirs->name);
+  if (theirs == first.fields.end()) return fmt::format("it also has '{}'", ours->name);
+  return fmt::format("column {} is '{} {}', not '{} {}'", ours - member.fields.begin() + 1, ours->name,
+                     to_string(ours->type), theirs->name, to_string(theirs->type));
+}
+
+class Planner {
+ public:
+  Planner(Plan& plan, JobFile file, Diagnostics& diagnostics)
+      : plan_(plan), file_(std::move(file)), diagnostics_(diagnostics), outputs_(file_.steps.size()) {}
+
+  void run() {
+    read_job_keys();
+    if (file_.steps.empty() && diagnostics_.count() == 0) {
+      diagnostics_.error({}, "the job has no steps", "it needs a [source.NAME] and a [sink.NAME]; 'weir init FILE' writes them for a data file");
+    }
+    const Wiring wiring = wire(file_, plan_.text, diagnostics_);
+    for (std::size_t declared : wiring.order) {
+      add_step(file_.steps[declared], wiring.inputs[declared]);
+      outputs_[declared] = plan_.steps.size() - 1;
+      if (too_large()) return;
+    }
+    check_clashes(file_.steps, plan_);
+    choose_state_dir();
+    if (diagnostics_.count() == 0 && !plan_.text.print.empty()) print();
+    if (diagnostics_.count() == 0) mark_used_columns(plan_, facts_);
+  }
+
+ private:
+  void read_job_keys() {
+    const Settings& job = file_.job.settings;
+    const std::string stem = plan_.text.path.stem().string();
+    plan_.name = !job.text("name").empty() ? job.text("name") : stem.empty() ? "job" : stem;
+    if (job.has("time_zone")) plan_.time_zone = job.text("time_zone");
+    try {
+      load_time_zone(plan_.time_zone);
+    } catch (const Failure& failure) {
+      file_.job.error("time_zone", failure.what(), time_zone_hint(plan_.time_zone));
+    }
+    if (job.has("parallelism")) plan_.parallelism = static_cast<int>(job.number("parallelism"));
+    if (job.has("memory_limit")) plan_.memory_limit = job.number("memory_limit");
+    plan_.checkpoint_interval = job.number("checkpoint_interval");
+    plan_.nodes = plan_.text.nodes;
+    plan_.nodes.insert(file_.nodes.begin(), file_.nodes.end());
+  }
+
+  void choose_state_dir() {
+    auto resumable = [](const Step& step) {
+      return step.live && step.as<SourceStep>() && step.as<SourceStep>()->type != "stdin";
+    };
+    if (file_.job.settings.has("state_dir")) {
+      plan_.state_dir = file_.job.settings.text("state_dir");
+    } else if (!file_.job.given("state_dir") && plan_.text.path.has_stem() &&
+               std::any_of(plan_.steps.begin(), plan_.steps.end(), resumable)) {
+      plan_.state_dir = std::filesystem::path(plan_.text.path).replace_extension(".state");
+    }
+  }
+
+  void add_step(Declaration& keys, const Wiring::Inputs& inputs) {
+    Step step{.name = keys.name};
+    StepCheck check{keys, step, plan_, file_.job, diagnostics_, join_inputs(step, inputs)};
+    const StreamFacts input_facts = check.facts;
+    checks.at(keys.kind)(check);
+    place(step, keys);
+    const std::vector<Field>& fields = step.output.fields;
+    if (step.output.updating && std::any_of(fields.begin(), fields.end(), [](const Field& field) { return field.name == "_op"; })) {
+      keys.error("emit", "two columns are named '_op': the stream has one, and its updates add their own", "rename it with AS");
+    }
+    facts_.push_back(std::move(check.facts));
+    side_facts_.push_back(input_facts);
+    plan_.steps.push_back(std::move(step));
+  }
+
+  /// Sets the step's inputs and their common schema.
+  StreamFacts join_inputs(Step& step, const Wiring::Inputs& inputs) {
+    StreamFacts joined{.known = !inputs.broken, .windowed = !inputs.streams.empty()};
+    for (const Wiring::Input& input : inputs.streams) {
+      const StreamRef stream{outputs_[input.stream.step], input.stream.port};
+      const Schema& schema = schema_of(plan_, stream);
+      const StreamFacts& facts = (stream.port == Port::main ? facts_ : side_facts_)[stream.step];
+      if (step.inputs.empty()) {
+        step.input = schema;
+        joined.spoiled = facts.spoiled;
+      } else if (!joined.known || !facts.known || !joined.spoiled.empty() || !facts.spoiled.empty()) {
+        joined.known = false;
+      } else if (std::string differs = difference(schema, step.input); !differs.empty()) {
+        diagnostics_.error(input.name.place,
+                           fmt::format("'{}' must have the same columns as '{}', but {}", input.name.value, inputs.streams[0].name.value, differs),
+                           "a [select.NAME] step can rename, cast and reorder them");
+        joined.known = false;
+      }
+      joined.known = joined.known && facts.known;
+      joined.windowed = joined.windowed && facts.windowed;
+      step.input.has_event_time = step.input.has_event_time && schema.has_event_time;
+      step.input.updating = step.input.updating || schema.updating;
+      step.live = step.live || plan_.steps[stream.step].live;
+      step.inputs.push_back(stream);
+    }
+    return joined;
+  }
+
+  void place(Step& step, const Declaration& keys) {
+    if (keys.settings.has("parallelism")) step.parallelism = static_cast<int>(keys.settings.number("parallelism"));
+    step.actor_per_key = keys.word("parallelism") == "per-key";
+    for (const Text& node : keys.texts("nodes")) {
+      if (plan_.nodes.contains(node.value)) {
+        if (std::count(step.nodes.begin(), step.nodes.end(), node.value) == 0) step.nodes.push_back(node.value);
+        continue;
+      }
+      std::vector<std::string> known;
+      for (const auto& entry : plan_.nodes) known.push_back(entry.first);
+      std::string hint = did_you_mean(node.value, known);
+      diagnostics_.error(node.place, fmt::format("no node is named '{}'", node.value),
+                         hint.empty() ? fmt::format(R"(add {0} = "host:port" under [nodes], or pass --node {0}=HOST:PORT)", node.value) : hint);
+    }
+  }
+
+  /// Each step holds its own schemas, so a small file could otherwise ask for steps times columns of them.
+  bool too_large() {
+    const Step& step = plan_.steps.back();
+    columns_ += std::max(step.input.fields.size() * step.inputs.size(), step.output.fields.size());
+    if (columns_ <= limits::job_columns) return false;
+    diagnostics_.error({}, fmt::format("the streams of a job may have at most {} columns in all", limits::job_columns));
+    return true;
+  }
+
+  void print() {
+    if (auto stream = find_stream(plan_, plan_.text.print)) return print_only(plan_, facts_, *stream);
+    const std::vector<std::string> known = stream_names(plan_);
+    std::string hint = did_you_mean(plan_.text.print, known);
+    diagnostics_.error({}, fmt::format("--print: no stream is named '{}'", plan_.text.print),
+                       hint.empty() ? "it may be " + either_of(known) : hint);
+  }
+
+  Plan& plan_;
+  JobFile file_;
+  Diagnostics& diagnostics_;
+  /// For each declaration, the plan's step that gives its output.
+  std::vector<std::size_t> outputs_;
+  /// For each step of the plan.
+  std::vector<StreamFacts> facts_;
+  std::vector<StreamFacts> side_facts_;
+  std::size_t columns_ = 0;
+};
+
+}  // namespace
+
+Compiled compile(const JobText& text, std::shared_ptr<const Extensions> extensions) {
+  auto plan = std::make_shared<Plan>();
+  plan->text = text;
+  plan->extensions = std::move(extensions);
+  Diagnostics diagnostics(text.path, without_byte_order_mark(text.toml));
+  if (auto document = parse_toml(diagnostics)) {
+    Variables variables(plan->text.variables, plan->secrets, diagnostics);
+    JobFile file = read_job(*document, {text.path.parent_path(), variables, diagnostics});
+    variables.check_unused();
+    Planner(*plan, std::move(file), diagnostics).run();
+  }
+  if (diagnostics.count() > 0) return diagnostics.finish(plan->secrets);
+  return {.plan = std::move(plan)};
+}
+
+Compiled compile_file(JobText text, std::shared_ptr<const Extensions> extensions) {
+  std::error_code ignored;
+  text.path = std::filesystem::absolute(text.path, ignored);
+  try {
+    text.toml = read_job_file(text.path);
+  } catch (const Failure& failure) {
+    Diagnostics diagnostics(text.path, "");
+    diagnostics.error({}, failure.what());
+    return diagnostics.finish({});
+  }
+  return compile(text, std::move(extensions));
+}
+
+}  // namespace weir

@@ -1,0 +1,147 @@
+// The keys of [job] and of the steps between sources and sinks.
+#include <algorithm>
+
+#include "dsl/keys/key.hpp"
+#include "dsl/limits.hpp"
+#include "dsl/types.hpp"
+
+namespace weir {
+namespace {
+
+using enum ValueKind;
+
+// clang-format off
+constexpr Key input_key = {.name = "input", .kind = list, .doc = "The stream to read, or several with the same columns.",
+                           .required = R"("NAME")", .mistaken = "inputs from source"};
+constexpr Key nodes_key = {.name = "nodes", .kind = list, .doc = "The nodes that run this step."};
+constexpr Key where_key = {.name = "where", .kind = text, .doc = "Only input rows for which this is true.", .mistaken = "filter condition"};
+constexpr Key parallelism_key = {.name = "parallelism", .kind = integer, .doc = "How many actors share the work.",
+                                 .least = 1, .most = limits::parallelism, .mistaken = "threads workers"};
+constexpr Key keyed_parallelism_key = {.name = "parallelism", .kind = integer, .doc = "How many actors share the keys, or one for each.",
+                                       .choices = "per-key", .least = 1, .most = limits::parallelism};
+constexpr std::string_view other_words_for_key = "group_by partition_by key_by by group";
+
+std::vector<Key> job_keys() {
+  return {
+      {.name = "name", .kind = text, .doc = "The job's name. By default the file's stem."},
+      {.name = "time_zone", .kind = text, .doc = R"(An IANA name or "+08:00". It aligns windows, and reads and prints timestamps.)",
+       .fallback = "UTC", .mistaken = "tz zone"},
+      parallelism_key,
+      {.name = "state_dir", .kind = path, .doc = "Where checkpoints go; false turns them off.", .choices = "false", .mistaken = "checkpoint_dir"},
+      {.name = "checkpoint_interval", .kind = duration, .doc = "The time between checkpoints.", .fallback = "5s", .least = millisecond},
+      {.name = "memory_limit", .kind = size, .doc = "The job stops cleanly when it needs more.", .least = 1 << 20},
+  };
+}
+
+std::vector<Key> select_keys() {
+  return {
+      where_key,
+      {.name = "columns", .kind = list, .doc = R"(Each is "*", a name, or "expression AS name". By default all.)", .mistaken = "select fields"},
+      parallelism_key,
+  };
+}
+
+std::vector<Key> window_keys() {
+  constexpr std::string_view aligned = "tumble hop cumulate";
+  constexpr std::string_view bounded = "tumble hop cumulate session";
+  return {
+      {.name = "type", .kind = choice, .doc = "The shape of the windows.", .choices = "tumble hop cumulate session global",
+       .required = R"("tumble")", .mistaken = "kind"},
+      {.name = "key", .kind = list, .doc = "What rows are grouped by.", .mistaken = other_words_for_key},
+      {.name = "aggregate", .kind = list, .doc = "Expressions over aggregates and keys.", .mistaken = "select columns metrics aggregations"},
+      where_key,
+      {.name = "having", .kind = text, .doc = "Only results for which this is true."},
+      {.name = "time", .kind = choice, .doc = "The rows' own time, or the wall clock.", .fallback = "event", .choices = "event processing"},
+      keyed_parallelism_key,
+
+      {.name = "size", .kind = calendar, .types = aligned, .doc = "A window's length; in cumulate, the longest.", .required = R"("1h")",
+       .least = 1, .mistaken = "length duration interval period max_size"},
+      {.name = "slide", .kind = calendar, .types = "hop", .doc = "The time from one window's start to the next.", .required = R"("1m")",
+       .least = 1, .mistaken = "step every advance hop"},
+      {.name = "step", .kind = calendar, .types = "cumulate", .doc = "The time from one window's end to the next. It must divide size.",
+       .required = R"("5m")", .least = 1, .mistaken = "slide every"},
+      {.name = "offset", .kind = duration, .types = aligned, .doc = "Moves every boundary.", .least = std::numeric_limits<std::int64_t>::min()},
+      {.name = "gap", .kind = duration, .types = "session", .doc = "The silence that ends a session.", .required = R"("5m")",
+       .least = 1, .mistaken = "timeout size"},
+
+      {.name = "trigger", .kind = group, .types = "global", .doc = "When a key is reported: whichever of these comes first."},
+      {.name = "trigger.count", .kind = integer, .types = "global", .doc = "After this many new rows.", .least = 1, .mistaken = "rows"},
+      {.name = "trigger.every", .kind = calendar, .types = "global", .doc = "At the ends of tumbling windows of this size.",
+       .least = 1, .mistaken = "interval time"},
+      {.name = "trigger.when", .kind = text, .types = "global", .doc = "When this is true of the result after a row.", .mistaken = "if condition"},
+      {.name = "trigger.custom", .kind = text, .types = "global", .doc = "A trigger that the host application has registered."},
+      {.name = "purge", .kind = flag, .types = "global", .doc = "Empty a key after it fires.", .fallback = "false"},
+      {.name = "emit", .kind = choice, .types = "global", .doc = "With changes, update the key's result after every row.",
+       .fallback = "final", .choices = "final changes"},
+
+      {.name = "early", .kind = duration, .types = bounded, .doc = "Emit the open windows that changed this often.", .least = millisecond},
+      {.name = "allowed_lateness", .kind = duration, .types = bounded, .doc = "How long stragglers may correct a closed window.", .mistaken = "lateness grace"},
+      {.name = "skip_unchanged", .kind = flag, .types = "hop cumulate", .doc = "Leave out a key whose aggregates equal its previous result.", .fallback = "false"},
+      {.name = "max_length", .kind = duration, .types = "session", .doc = "A row this far from a session's start begins a new one.", .least = 1},
+      {.name = "until", .kind = text, .types = "session", .doc = "A row for which this is true ends its session."},
+      {.name = "fill", .kind = duration, .types = "tumble hop", .doc = "How long a silent key goes on being reported.", .least = 1},
+  };
+}
+
+std::vector<Key> dedup_keys() {
+  return {
+      {.name = "key", .kind = list, .doc = "What makes two rows the same.", .required = R"(["id"])", .mistaken = other_words_for_key},
+      {.name = "keep", .kind = choice, .doc = "Which row of a key stays.", .fallback = "first", .choices = "first last"},
+      {.name = "order", .kind = choice, .doc = "What first and last go by.", .fallback = "arrival", .choices = "arrival event_time"},
+      {.name = "emit", .kind = choice, .doc = "Only the row that stays, or every change of it.", .fallback = "final", .choices = "final changes"},
+      {.name = "ttl", .kind = duration, .doc = "How long a kept row stands for its key. By default for ever.", .least = 1,
+       .mistaken = "expire within retention"},
+      keyed_parallelism_key,
+  };
+}
+
+std::vector<Key> top_keys() {
+  return {
+      {.name = "by", .kind = list, .doc = "The order: expressions, each perhaps with DESC.", .required = R"(["total DESC"])",
+       .mistaken = "order order_by sort"},
+      {.name = "count", .kind = integer, .doc = "How many rows stay for each window and key.", .required = "10", .least = 1, .mistaken = "limit n top"},
+      {.name = "key", .kind = list, .doc = "What rows are ranked within, besides their window.", .mistaken = other_words_for_key},
+      parallelism_key,
+  };
+}
+// clang-format on
+
+Section step(std::string_view name, std::string_view doc, std::vector<Key> keys) {
+  if (name != "source") keys.insert(keys.begin(), input_key);
+  keys.push_back(nodes_key);
+  return {name, doc, std::move(keys)};
+}
+
+}  // namespace
+
+std::vector<std::string> words_of(std::string_view words) {
+  std::vector<std::string> split;
+  for (std::size_t at = 0; at < words.size(); at += split.back().size() + 1) {
+    split.emplace_back(words.substr(at, words.find(' ', at) - at));
+  }
+  return split;
+}
+
+bool lists(std::string_view words, std::string_view word) {
+  const std::vector<std::string> split = words_of(words);
+  return std::find(split.begin(), split.end(), word) != split.end();
+}
+
+const Section& job_section() {
+  static const Section section{"job", "What holds for the whole job.", job_keys()};
+  return section;
+}
+
+std::span<const Section> step_sections() {
+  static const std::vector<Section> sections = {
+      step("source", "Reads rows.", source_keys()),
+      step("select", "Filters rows and computes columns.", select_keys()),
+      step("dedup", "Keeps one row for each key.", dedup_keys()),
+      step("window", "Aggregates rows by key and time.", window_keys()),
+      step("top", "Keeps the first rows of each window.", top_keys()),
+      step("sink", "Writes rows.", sink_keys()),
+  };
+  return sections;
+}
+
+}  // namespace weir

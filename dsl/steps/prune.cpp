@@ -1,0 +1,105 @@
+// Works backwards from the sinks to find what of each step's output anyone reads.
+#include <algorithm>
+#include <array>
+
+#include "dsl/steps/whole_job.hpp"
+
+namespace weir {
+namespace {
+
+using Marks = std::vector<bool>;
+
+void mark(const ExprPtr& expr, Marks& read) {
+  if (expr) mark_columns(*expr, read);
+}
+
+void mark(const std::vector<ExprPtr>& exprs, Marks& read) {
+  for (const ExprPtr& expr : exprs) mark(expr, read);
+}
+
+Marks columns_read(const Step& step) {
+  Marks read(step.input.fields.size());
+  if (const auto* select = step.as<SelectStep>()) {
+    mark(select->where, read);
+    for (std::size_t i = 0; i < select->columns.size(); ++i) {
+      if (step.output_used[i]) mark(select->columns[i], read);
+    }
+  } else if (const auto* window = step.as<WindowStep>(); window && !step.side_output_used) {
+    mark(window->where, read);
+    mark(window->until, read);
+    mark(window->keys, read);
+    for (const AggregateCall& call : window->aggregates) {
+      mark(call.arguments, read);
+      mark(call.filter, read);
+    }
+  } else if (const auto* dedup = step.as<DedupStep>(); dedup && !holds_rows(*dedup)) {
+    read = step.output_used;
+    mark(dedup->keys, read);
+  } else {
+    // Rows that are held must be whole, or an edit that reads one more column could not keep them.
+    read.flip();
+  }
+  return read;
+}
+
+}  // namespace
+
+void mark_used_columns(Plan& plan, std::span<const StreamFacts> facts) {
+  for (Step& step : plan.steps) step.output_used.assign(step.output.fields.size(), false);
+  // For each step and port: do its rows reach a sink whole?
+  std::vector<std::array<bool, 2>> shown(plan.steps.size());
+  for (std::size_t i = plan.steps.size(); i-- > 0;) {
+    Step& step = plan.steps[i];
+    if (auto* source = std::get_if<SourceStep>(&step.spec)) {
+      source->report_left_out_fields = shown[i][0] && step.output.fields.back().type.kind != TypeKind::rest;
+      continue;
+    }
+    const Marks read = columns_read(step);
+    const bool shows_input = shown[i][1] || (facts[i].whole_rows && (shown[i][0] || step.as<SinkStep>()));
+    for (StreamRef input : step.inputs) {
+      Step& feeder = plan.steps[input.step];
+      if (shows_input) shown[input.step][input.port == Port::side] = true;
+      if (input.port == Port::side) {
+        feeder.side_output_used = true;
+      } else {
+        std::transform(read.begin(), read.end(), feeder.output_used.begin(), feeder.output_used.begin(), std::logical_or<>());
+      }
+    }
+  }
+}
+
+void print_only(Plan& plan, std::vector<StreamFacts>& facts, StreamRef stream) {
+  Step printer{.name = "print", .spec = SinkStep{.type = "stdout", .format = Format::automatic}};
+  while (plan.find(printer.name)) printer.name += '_';
+  std::get<SinkStep>(printer.spec).settings.set("type", std::string("stdout"));
+  const Step& shown = plan.steps[stream.step];
+  printer.inputs = shown.as<SinkStep>() ? shown.inputs : std::vector{stream};
+  printer.input = shown.as<SinkStep>() ? shown.input : stream.port == Port::side ? shown.side_output : shown.output;
+  printer.live = shown.live;
+  plan.steps.push_back(std::move(printer));
+  facts.push_back({.whole_rows = true});
+  plan.state_dir.reset();
+
+  std::vector<bool> needed(plan.steps.size());
+  needed.back() = true;
+  for (std::size_t i = plan.steps.size(); i-- > 0;) {
+    for (StreamRef input : plan.steps[i].inputs) {
+      if (needed[i]) needed[input.step] = true;
+      // Bad rows that the job handles must not stop it now that their reader may be gone.
+      auto* source = std::get_if<SourceStep>(&plan.steps[input.step].spec);
+      if (source && input.port == Port::side) source->skip_bad_rows = true;
+    }
+  }
+  std::vector<std::size_t> moved_to(plan.steps.size());
+  std::vector<Step> steps;
+  for (std::size_t i = 0; i < plan.steps.size(); ++i) {
+    if (!needed[i]) continue;
+    moved_to[i] = steps.size();
+    facts[steps.size()] = facts[i];
+    steps.push_back(std::move(plan.steps[i]));
+    for (StreamRef& input : steps.back().inputs) input.step = moved_to[input.step];
+  }
+  plan.steps = std::move(steps);
+}
+
+}  // namespace weir
