@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "dsl/keys/key.hpp"
 #include "dsl/steps/column_declaration.hpp"
@@ -17,12 +18,15 @@ void read_columns(StepCheck& check, SourceStep& source) {
   bool after_star = false;
   check.each_column("columns", [&](std::string_view text) {
     const TextSpan whole{0, text.size()};
-    if (std::exchange(after_star, text == "*")) throw ExprError(whole, R"("*" must be the last entry of 'columns')");
+    if (std::exchange(after_star, text == "*"))
+      throw ExprError(whole, R"("*" must be the last entry of 'columns')");
     if (split_at_commas(text).size() > 1) {
       check.facts.known = false;
-      throw ExprError(whole, "each column is a string of its own", R"(write it like ["id int", "ts timestamp"])");
+      throw ExprError(whole, "each column is a string of its own",
+                      R"(write it like ["id int", "ts timestamp"])");
     }
-    ColumnDeclaration column = after_star ? ColumnDeclaration{{"*", {TypeKind::rest}}, {"*"}, whole} : parse_column(text);
+    ColumnDeclaration column =
+        after_star ? ColumnDeclaration{{"*", {TypeKind::rest}}, {"*"}, whole} : parse_column(text);
     fields.add(column.field, column.place);
     source.columns.push_back(std::move(column.source));
   });
@@ -54,17 +58,22 @@ void read_time(StepCheck& check, SourceStep& source) {
   if (!output.has_event_time) {
     for (std::string_view key : {"watermark_delay", "idle_timeout", "max_ahead"}) {
       if (!keys.given(key) || keys.faulty(key)) continue;
-      keys.error(key, fmt::format("'{}' has no effect without event_time", key), R"(add event_time = "COLUMN")");
+      keys.error(key, fmt::format("'{}' has no effect without event_time", key),
+                 R"(add event_time = "COLUMN")");
       output.has_event_time = true;  // The cause has been named once.
       break;
     }
     return;
   }
-  if (keys.settings.has("event_time")) source.event_time = find_column(check, output, keys.texts("event_time")[0]);
+  if (keys.settings.has("event_time"))
+    source.event_time = find_column(check, output, keys.texts("event_time")[0]);
   if (source.event_time && output.fields[*source.event_time].type.kind != TypeKind::timestamp) {
     const Field& field = output.fields[*source.event_time];
-    keys.error("event_time", fmt::format("event_time must be a timestamp, but '{}' is {}", field.name, to_string(field.type)),
-               fmt::format(R"-(declare it as "{0} timestamp", or for epoch numbers "{0} timestamp(epoch_ms)")-", field.name));
+    keys.error(
+        "event_time",
+        fmt::format("event_time must be a timestamp, but '{}' is {}", field.name, to_string(field.type)),
+        fmt::format(R"-(declare it as "{0} timestamp", or for epoch numbers "{0} timestamp(epoch_ms)")-",
+                    field.name));
   }
   if (check.step.live && !keys.given("watermark_delay")) {
     keys.error("event_time", "a live source with event_time must set watermark_delay",
@@ -73,7 +82,9 @@ void read_time(StepCheck& check, SourceStep& source) {
 }
 
 /// Files and standard input are CSV unless they say otherwise; what crosses a network is JSON.
-Format usual_format(const std::string& type) { return lists("tcp http kafka", type) ? Format::json : Format::csv; }
+Format usual_format(const std::string& type) {
+  return lists("tcp http kafka", type) ? Format::json : Format::csv;
+}
 
 }  // namespace
 
@@ -86,11 +97,13 @@ void check_source(StepCheck& check) {
   source.settings = keys.settings;
   source.nulls = keys.settings.list("null");
   source.skip_bad_rows = keys.settings.text("on_error") == "skip";
-  source.bounded = (source.type == "file" && !keys.settings.flag("follow")) || (source.type == "generator" && keys.given("rows"));
+  source.bounded = (source.type == "file" && !keys.settings.flag("follow")) ||
+                   (source.type == "generator" && keys.given("rows"));
   check.step.live = !source.bounded && !source.type.empty();
   read_columns(check, source);
   read_time(check, source);
-  check.step.side_output.fields = {{"origin", Type::string()}, {"reason", Type::string()}, {"record", Type::string()}};
+  check.step.side_output.fields = {
+      {"origin", Type::string()}, {"reason", Type::string()}, {"record", Type::string()}};
 }
 
 void check_sink(StepCheck& check) {
@@ -110,7 +123,8 @@ void check_sink(StepCheck& check) {
     }
     keys.settings.set("key", std::move(columns));
   }
-  if (!sink.type.empty()) check_sink_keys(keys, check.facts.known && check.facts.spoiled.empty() ? &input : nullptr);
+  if (!sink.type.empty())
+    check_sink_keys(keys, check.facts.known && check.facts.spoiled.empty() ? &input : nullptr);
   sink.settings = keys.settings;
   check.facts.whole_rows = sink.type != "discard";
 }
