@@ -1,9 +1,11 @@
 #include "dsl/expr/function_rules.hpp"
 
 #include <fmt/core.h>
+#include <re2/re2.h>
 
 #include <algorithm>
 
+#include "dsl/expr/json_path.hpp"
 #include "dsl/expr/literals.hpp"
 #include "dsl/expr/time_pattern.hpp"
 #include "dsl/expr/typing.hpp"
@@ -72,6 +74,13 @@ ExprPtr make_case(const Call& call, std::vector<ExprPtr> branches) {
     branches[i] = coerce(call.syntax, branches[i], is_condition ? Type::boolean() : type);
   }
   return run(call, "case", type, std::move(branches));
+}
+
+/// `function` is "floor" or "ceil". 1970 began on a Thursday; weeks begin on Monday, and Flink's on Sunday.
+ExprPtr round_time(const Call& call, const std::string& function, const ExprPtr& time, Duration length) {
+  const Micros week_start = (call.dialect == Dialect::flink ? 3 : 4) * day;
+  const ExprPtr origin = make_int(length.unit == Duration::Unit::weeks ? week_start : 0);
+  return by_unit(call, function, length, Type::timestamp(), {time, origin});
 }
 
 ExprPtr unified(const Call& call, std::string_view function) {
@@ -184,8 +193,7 @@ ExprPtr rounding(Call& call) {
 ExprPtr floor_or_ceil(Call& call) {
   if (call.arguments.size() == 2) {
     const ExprPtr time = as(call, 0, Type::timestamp());
-    return by_unit(call, call.syntax.name == "floor" ? "floor" : "ceil", unit(call, 1), Type::timestamp(),
-                   {time});
+    return round_time(call, call.syntax.name == "floor" ? "floor" : "ceil", time, unit(call, 1));
   }
   if (call.arguments[0]->type == Type::timestamp()) {
     throw ExprError(call.syntax.span, "rounding a timestamp needs a unit", "write floor(ts TO HOUR), say");
@@ -195,10 +203,36 @@ ExprPtr floor_or_ceil(Call& call) {
 }
 
 ExprPtr like(Call& call) {
-  if (call.arguments.size() == 3 && literal<std::string>(call, 2, "the escape character").size() != 1) {
+  if (literal<std::string>(call, 2, "the escape character").size() > 1) {
     throw ExprError(place(call, 2).span, "ESCAPE takes one ASCII character");
   }
   return test(call, "like", call.arguments);
+}
+
+ExprPtr overlay(Call& call) {
+  auto& values = call.arguments;
+  if (values.size() == 3) values.push_back(run(call, "char_length", Type::integer(), {values[1]}));
+  return run(call, "overlay", Type::string(), values);
+}
+
+ExprPtr regexp_extract(Call& call) {
+  const auto* regex = std::get_if<std::string>(&call.arguments[1]->literal);
+  const auto* group = std::get_if<std::int64_t>(&call.arguments[2]->literal);
+  if (regex != nullptr && group != nullptr &&
+      (*group < 0 || *group > RE2(*regex).NumberOfCapturingGroups())) {
+    throw ExprError(call.syntax.span, fmt::format("the regular expression has no group {}", *group),
+                    "0 is the whole match, and 1 the first pair of parentheses");
+  }
+  return run(call, "regexp_extract", Type::string(), call.arguments);
+}
+
+ExprPtr json_value(Call& call) {
+  const auto path = parse_json_path(literal<std::string>(call, 1, "the path"));
+  if (!path || path->empty()) {
+    throw ExprError(place(call, 1).span, "this is not a path to one JSON value",
+                    "write it like '$.items[0].name'");
+  }
+  return run(call, "json_value", Type::string(), call.arguments);
 }
 
 ExprPtr extract(Call& call) {
@@ -206,6 +240,7 @@ ExprPtr extract(Call& call) {
   const auto take = [&](std::string_view function) {
     return run(call, function, Type::integer(), {call.arguments[1]});
   };
+  if (field == "epoch" && call.dialect == Dialect::flink) return take("local epoch");
   if (field == "day") return take("dayofmonth");
   if (field == "dow") return take("dayofweek");
   if (field == "doy") return take("dayofyear");
@@ -228,9 +263,7 @@ ExprPtr timestampdiff(Call& call) {
                  {call.arguments[1], call.arguments[2]});
 }
 
-ExprPtr date_trunc(Call& call) {
-  return by_unit(call, "floor", unit(call, 0), Type::timestamp(), {call.arguments[1]});
-}
+ExprPtr date_trunc(Call& call) { return round_time(call, "floor", call.arguments[1], unit(call, 0)); }
 
 ExprPtr date_format(Call& call) {
   const bool is_text = call.arguments[0]->type == Type::string();

@@ -21,6 +21,9 @@ ExprPtr same_type(Call& call);
 ExprPtr rounding(Call& call);
 ExprPtr floor_or_ceil(Call& call);
 ExprPtr like(Call& call);
+ExprPtr overlay(Call& call);
+ExprPtr regexp_extract(Call& call);
+ExprPtr json_value(Call& call);
 
 ExprPtr extract(Call& call);
 ExprPtr timestampadd(Call& call);

@@ -22,6 +22,8 @@ struct Function {
   /// x anything as a string, a anything. Those after ? may be left out, and * repeats the last.
   std::string_view parameters;
   std::variant<Type, ExprPtr (*)(Call&)> result;
+  /// Stands in for a last argument that is left out.
+  Value fallback;
 };
 
 constexpr Type boolean = Type::boolean();
@@ -75,15 +77,15 @@ const Function functions[] = {
     // Strings.
     {"concat,||", "x*", string},
     {"concat_ws", "sx*", string},
-    {"like", "ss?s", rules::like},
+    {"like", "ss?s", rules::like, ""},
     {"char_length,character_length,length", "s", integer},
     {"lower,lcase", "s", string},
     {"upper,ucase", "s", string},
     {"initcap", "s", string},
-    {"trim,btrim", "s?s", string},
-    {"ltrim", "s?s", string},
-    {"rtrim", "s?s", string},
-    {"substring,substr", "si?i", string},
+    {"trim,btrim", "s?s", string, " "},
+    {"ltrim", "s?s", string, " "},
+    {"rtrim", "s?s", string, " "},
+    {"substring,substr", "si?i", string, INT64_MAX},
     {"left", "si", string},
     {"right", "si", string},
     {"lpad", "sis", string},
@@ -91,8 +93,8 @@ const Function functions[] = {
     {"repeat", "si", string},
     {"reverse", "s", string},
     {"replace", "sss", string},
-    {"overlay", "ssi?i", string},
-    {"position,locate", "ss?i", integer},
+    {"overlay", "ssi?i", rules::overlay},
+    {"position,locate", "ss?i", integer, 1},
     {"instr", "ss", integer},
     {"startswith,starts_with", "ss", boolean},
     {"endswith,ends_with", "ss", boolean},
@@ -103,9 +105,9 @@ const Function functions[] = {
     {"sha1", "s", string},
     {"sha256", "s", string},
     {"regexp,regexp_like", "sr", boolean},
-    {"regexp_extract", "sr?i", string},
+    {"regexp_extract", "sr?i", rules::regexp_extract, 0},
     {"regexp_replace", "srs", string},
-    {"json_value", "ss", string},
+    {"json_value", "ss", rules::json_value},
 
     // Time.
     {"now,proctime,current_row_timestamp", "", Type::timestamp()},
@@ -182,7 +184,8 @@ ExprPtr convert(const Syntax& at, const ExprPtr& value, char parameter, Dialect 
   }
 }
 
-void convert_arguments(Call& call, std::string_view parameters) {
+void convert_arguments(Call& call, const Function& function) {
+  const std::string_view parameters = function.parameters;
   std::string letters(parameters);
   std::erase_if(letters, [](char c) { return c == '?' || c == '*'; });
   check_count(call.syntax, std::min(parameters.find('?'), letters.size()),
@@ -190,6 +193,9 @@ void convert_arguments(Call& call, std::string_view parameters) {
   for (std::size_t i = 0; i < call.arguments.size(); ++i) {
     const char parameter = letters[std::min(i, letters.size() - 1)];
     call.arguments[i] = convert(*call.syntax.arguments[i], call.arguments[i], parameter, call.dialect);
+  }
+  if (call.arguments.size() < letters.size() && function.fallback.index() != 0) {
+    call.arguments.push_back(make_literal(function.fallback, letters.back() == 's' ? string : integer));
   }
 }
 
@@ -220,7 +226,7 @@ ExprPtr bind_function(Call& call, const Extensions* extensions) {
     return make_call(syntax, syntax.name, custom->result, std::move(call.arguments), custom);
   }
   const Function& function = *functions_by_name().at(syntax.name);
-  convert_arguments(call, function.parameters);
+  convert_arguments(call, function);
   const Type* type = std::get_if<Type>(&function.result);
   if (type == nullptr) return std::get<1>(function.result)(call);
   return make_call(syntax, function.names.substr(0, function.names.find(',')), *type,

@@ -199,19 +199,40 @@ ExprPtr ResultBinder::aggregate(const Syntax& syntax) {
   }
 
   bind_operand(*built_in, syntax, input_, call);
-  if (input_.dialect == Dialect::flink && call.kind == AggregateKind::avg &&
-      call.arguments[0]->type == Type::integer()) {
-    AggregateCall count = call;
-    call.kind = AggregateKind::sum;
-    count.kind = AggregateKind::count;
-    call.type = count.type = Type::integer();
-    const ExprPtr sum = aggregate_column(std::move(call), "sum");
-    return make_arithmetic(syntax, '/', sum, aggregate_column(std::move(count), "count"), Dialect::flink);
-  }
-  ExprPtr column =
+  const bool deviates = call.kind == AggregateKind::stddev_samp || call.kind == AggregateKind::stddev_pop;
+  const bool keeps_type = input_.dialect == Dialect::flink && (deviates || call.kind == AggregateKind::avg);
+  const ExprPtr operand = keeps_type ? input_.bind(*syntax.arguments[0]) : nullptr;
+  if (operand && operand->type == Type::integer()) return whole_number_moment(syntax, call, operand);
+  ExprPtr value =
       aggregate_column(std::move(call), built_in->same_as.empty() ? built_in->name : built_in->same_as);
-  return syntax.name.starts_with("var") ? make_arithmetic(syntax, '*', column, column, input_.dialect)
-                                        : column;
+  if (syntax.name.starts_with("var")) value = make_arithmetic(syntax, '*', value, value, input_.dialect);
+  return operand ? make_cast(syntax, value, result_type(AggregateKind::avg, operand->type)) : value;
+}
+
+/// Flink computes the mean, variance and deviation of ints from sums, cutting off the fraction at each step.
+ExprPtr ResultBinder::whole_number_moment(const Syntax& syntax, const AggregateCall& call,
+                                          const ExprPtr& operand) {
+  const auto compute = [&](const ExprPtr& left, char op, const ExprPtr& right) {
+    return make_arithmetic(syntax, op, left, right, Dialect::flink);
+  };
+  const auto total = [&](AggregateKind kind, const ExprPtr& of) {
+    AggregateCall part = call;
+    part.kind = kind;
+    part.type = Type::integer();
+    part.arguments = {of};
+    return aggregate_column(std::move(part), kind == AggregateKind::sum ? "sum" : "count");
+  };
+  const ExprPtr sum = total(AggregateKind::sum, operand);
+  const ExprPtr count = total(AggregateKind::count, operand);
+  if (call.kind == AggregateKind::avg) return compute(sum, '/', count);
+  const ExprPtr squares = total(AggregateKind::sum, compute(operand, '*', operand));
+  const ExprPtr spread = compute(squares, '-', compute(compute(sum, '*', sum), '/', count));
+  ExprPtr variance =
+      compute(spread, '/', call.kind == AggregateKind::stddev_pop ? count : compute(count, '-', make_int(1)));
+  if (syntax.name.starts_with("var")) return variance;
+  const ExprPtr root =
+      make_call(syntax, "sqrt", Type::floating(), {make_cast(syntax, variance, Type::floating())});
+  return make_cast(syntax, root, Type::integer());
 }
 
 ExprPtr ResultBinder::aggregate_column(AggregateCall call, std::string_view name) {

@@ -180,7 +180,10 @@ ExprPtr make_cast(const Syntax& at, const ExprPtr& value, Type type, Dialect dia
     }
   }
   const bool prints_as_flink = dialect == Dialect::flink && type == Type::string() && !is_exact(value->type);
-  return make_call(at, prints_as_flink ? "flink text" : function, type, {value});
+  if (!prints_as_flink) return make_call(at, function, type, {value});
+  // Flink prints as many fraction digits as a timestamp's type has: 3 unless a cast says otherwise.
+  return make_call(at, "flink text", type,
+                   {value, value->function == "cut fraction" ? value->arguments[1] : make_int(-1)});
 }
 
 ExprPtr coerce(const Syntax& at, const ExprPtr& value, Type type) {
@@ -246,7 +249,9 @@ ExprPtr make_arithmetic(const Syntax& at, char op, ExprPtr left, ExprPtr right, 
   const bool real = left->type == Type::floating() || right->type == Type::floating();
   if (!whole && !real) return decimal_arithmetic(at, op, left, right, dialect);
   const Type type = real || (op == '/' && dialect == Dialect::weir) ? Type::floating() : Type::integer();
-  return make_call(at, std::string(1, op), type, {make_cast(at, left, type), make_cast(at, right, type)});
+  const bool may_be_infinite = real && op == '/' && dialect == Dialect::flink;
+  return make_call(at, may_be_infinite ? "ieee /" : std::string(1, op), type,
+                   {make_cast(at, left, type), make_cast(at, right, type)});
 }
 
 ExprPtr make_comparison(const Syntax& at, std::string_view op, const ExprPtr& left, const ExprPtr& right) {
