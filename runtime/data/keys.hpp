@@ -28,6 +28,12 @@ struct KeyRows {
             batch.selection ? batch.selection->data() : nullptr,
             batch.hashes ? batch.hashes->data<std::uint64_t>() : nullptr};
   }
+  /// The same, with the key's columns given apart.
+  static KeyRows of(const Batch& batch, KeyColumns columns) {
+    KeyRows rows = of(batch, 0, 0);
+    rows.columns = columns;
+    return rows;
+  }
   std::uint32_t slot(std::size_t row) const {
     return slots != nullptr ? slots[row] : static_cast<std::uint32_t>(row);
   }

@@ -58,15 +58,16 @@ class PagedArray {
 
   /// New elements are all zero bytes. Shrinking keeps the memory.
   void resize(std::size_t size) {
-    if (size < size_) std::memset(static_cast<void*>(data() + size), 0, (size_ - size) * sizeof(T));
-    if (size * sizeof(T) > pages_.size()) pages_.grow(size * sizeof(T));
+    if (size >= size_) return grow_to(size);
+    std::memset(static_cast<void*>(data() + size), 0, (size_ - size) * sizeof(T));
     size_ = size;
   }
   void grow_to(std::size_t size) {
-    if (size > size_) resize(size);
+    if (size * sizeof(T) > pages_.size()) pages_.grow(size * sizeof(T));
+    if (size > size_) size_ = size;
   }
   void push_back(T value) {
-    resize(size_ + 1);
+    grow_to(size_ + 1);
     data()[size_ - 1] = value;
   }
   /// Keeps only the given elements, in their order, and frees the rest. Each is `width` values long.

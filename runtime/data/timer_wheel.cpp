@@ -58,14 +58,20 @@ void TimerWheel::take_loose(Micros bound, std::vector<Timer>& due) {
 /// The bound has gone back, as when a TTL is raised, and the timers behind the cursor would be searched
 /// again and again.
 void TimerWheel::rewind() {
-  std::unique_ptr<Wheel> old = std::exchange(wheel_, std::make_unique<Wheel>());
-  cursor_ = loose_.earliest;
-  for (Timer timer : std::exchange(loose_, {}).timers) place(timer);
-  for (const auto& level : old->buckets) {
-    for (const Bucket& bucket : level) {
-      for (Timer timer : bucket.timers) place(timer);
-    }
+  std::vector<Timer> timers = all();
+  wheel_ = std::make_unique<Wheel>();
+  cursor_ = std::exchange(loose_, {}).earliest;
+  for (Timer timer : timers) place(timer);
+}
+
+std::vector<Timer> TimerWheel::all() const {
+  std::vector<Timer> timers = loose_.timers;
+  if (!wheel_) return timers;
+  for (const auto& level : wheel_->buckets) {
+    for (const Bucket& bucket : level)
+      timers.insert(timers.end(), bucket.timers.begin(), bucket.timers.end());
   }
+  return timers;
 }
 
 Micros TimerWheel::take(Micros bound, std::size_t limit, std::vector<Timer>& due) {

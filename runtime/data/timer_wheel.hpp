@@ -42,7 +42,8 @@ class TimerWheel {
 
   /// end_of_time if there is no timer.
   Micros earliest() const;
-  bool has_due(Micros bound) const { return size_ > 0 && earliest() <= bound; }
+  /// In no order, except that equal times keep the order of their adding, here as in `take`.
+  std::vector<Timer> all() const;
   bool empty() const { return size_ == 0; }
   std::size_t bytes() const { return size_ * sizeof(Timer); }
 

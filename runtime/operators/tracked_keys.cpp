@@ -13,6 +13,12 @@ constexpr std::uint8_t version = 1;
 /// Small enough that what is gathered for one section stays in the cache.
 constexpr std::size_t section_keys = 16384;
 
+/// Returns the owner's header.
+Reader open_save(Reader& reader) {
+  if (reader.get<std::uint8_t>() != version) throw Failure("the state was saved by a newer version of weir");
+  return Reader(reader.get_text());
+}
+
 }  // namespace
 
 void TrackedKeys::resolve(const KeyRows& keys, std::vector<KeyId>& ids, std::vector<std::uint32_t>* added) {
@@ -45,27 +51,24 @@ std::vector<KeyId> TrackedKeys::compact() {
   for (KeyId id = 0; id < kept.size(); ++id) {
     if ((marks_[id] & listed) != 0) touched_.push_back(id);
   }
-  if (kept.empty()) {
-    // The next save is whole, and says more briefly that nothing is left.
-    tracking_ = false;
-    erased_.take();
-    erased_count_ = 0;
-  }
+  if (kept.empty()) stop_tracking();
   return kept;
+}
+
+void TrackedKeys::stop_tracking() {
+  tracking_ = false;
+  marks_ = {};
+  touched_ = {};
+  erased_.take();
+  erased_count_ = 0;
 }
 
 std::size_t TrackedKeys::bytes() const {
   return KeyTable::bytes() + marks_.bytes() + touched_.bytes() + erased_.size();
 }
 
-void TrackedKeys::start_tracking() {
-  tracking_ = true;
-  marks_.grow_to(id_limit());
-  for (KeyId id = 0; id < id_limit(); ++id) marks_[id] = live(id) ? saved : 0;
-}
-
 SavedState TrackedKeys::save(SaveMode mode, std::string_view header, const WriteState& write) {
-  if (!tracking_ || touched_.size() + erased_count_ > size()) mode = SaveMode::whole;
+  mode = mode_for(mode);
   bool whole = mode == SaveMode::whole;
   Writer writer;
   writer.put(version);
@@ -73,12 +76,13 @@ SavedState TrackedKeys::save(SaveMode mode, std::string_view header, const Write
 
   std::size_t candidates = whole ? id_limit() : touched_.size();
   std::size_t written = 0;
+  marks_.grow_to(id_limit());
   std::vector<KeyId> ids;
   for (std::size_t next = 0; next < candidates;) {
     ids.clear();
     for (; next < candidates && ids.size() < section_keys; ++next) {
       KeyId id = whole ? static_cast<KeyId>(next) : touched_[next];
-      if (!whole) marks_[id] = live(id) ? saved : 0;
+      marks_[id] = live(id) ? saved : 0;
       if (live(id)) ids.push_back(id);
     }
     if (ids.empty()) break;
@@ -98,7 +102,7 @@ SavedState TrackedKeys::save(SaveMode mode, std::string_view header, const Write
   std::string erased = erased_.take();
   writer.put_text(whole ? std::string_view() : erased);
 
-  if (whole) start_tracking();
+  tracking_ = true;
   touched_ = {};
   erased_count_ = 0;
   std::size_t whole_bytes = whole ? writer.size() : header.size() + bytes_per_key_ * size();
@@ -106,21 +110,23 @@ SavedState TrackedKeys::save(SaveMode mode, std::string_view header, const Write
 }
 
 void TrackedKeys::restore(std::span<const std::string_view> chain, KeyRange range,
-                          const std::function<void(Reader&)>& read_header, const ReadState& read) {
+                          const ReadHeader& read_header, const ReadState& read) {
   // From the newest save back, the first word on a key is the last. Erased keys stay in the table meanwhile.
   std::vector<KeyId> erased;
   std::vector<std::uint32_t> added;
   for (auto blob = chain.rbegin(); blob != chain.rend(); ++blob) {
     Reader reader(*blob);
-    if (reader.get<std::uint8_t>() != version)
-      throw Failure("the state was saved by a newer version of weir");
-    Reader header(reader.get_text());
+    Reader header = open_save(reader);
     if (blob == chain.rbegin()) read_header(header);
     std::size_t keys = 0;
     while (reader.get_flag()) {
       std::vector<KeyId> found = load(reader, range, &added);
       std::vector<KeyId> ids(found.size(), no_key);
-      for (std::uint32_t row : added) ids[row] = found[row];
+      marks_.grow_to(id_limit());
+      for (std::uint32_t row : added) {
+        ids[row] = found[row];
+        marks_[ids[row]] = saved;
+      }
       read(reader, ids);
       keys += ids.size();
     }
@@ -133,7 +139,44 @@ void TrackedKeys::restore(std::span<const std::string_view> chain, KeyRange rang
     Reader::require(reader.at_end());
   }
   KeyTable::erase(erased);
-  start_tracking();
+  marks_.grow_to(id_limit());
+  tracking_ = true;
+}
+
+void TrackedKeys::replay(std::span<const std::string_view> chain, KeyRange range,
+                         const ReadHeader& read_header, const ReadState& read,
+                         const std::function<void(std::span<const KeyId>)>& forget) {
+  if (chain.empty()) return;
+  Reader latest(chain.back());
+  Reader header = open_save(latest);
+  read_header(header);
+  for (std::string_view blob : chain) {
+    Reader reader(blob);
+    open_save(reader);
+    // Meanwhile, `listed` marks the keys that this save has dealt with.
+    std::vector<KeyId> seen;
+    auto see = [&](KeyId id) {
+      if (id == no_key || (marks_[id] & listed) != 0) return;
+      marks_[id] = listed;
+      seen.push_back(id);
+    };
+    while (reader.get_flag()) {
+      std::vector<KeyId> ids = load(reader, range);
+      marks_.grow_to(id_limit());
+      for (KeyId id : ids) see(id);
+      read(reader, ids);
+    }
+    std::size_t live_count = seen.size();
+    for (Reader sections(reader.get_text()); !sections.at_end();) {
+      Reader::require(sections.get_flag());
+      for (KeyId id : load_known(sections)) see(id);
+    }
+    Reader::require(reader.at_end());
+    for (std::size_t i = 0; i < seen.size(); ++i) marks_[seen[i]] = i < live_count ? saved : 0;
+    forget(std::span(seen).subspan(live_count));
+    KeyTable::erase(std::span(seen).subspan(live_count));
+  }
+  tracking_ = true;
 }
 
 }  // namespace weir

@@ -2,6 +2,7 @@
 // by id, touches a key whenever it adds it or changes its state, and writes and reads that state on request.
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <span>
 #include <string_view>
@@ -49,19 +50,30 @@ class TrackedKeys : private KeyTable {
   /// Reads what one call of WriteState wrote, and keeps it for each id that isn't no_key.
   using ReadState = std::function<void(Reader&, std::span<const KeyId>)>;
 
+  using ReadHeader = std::function<void(Reader&)>;
+
+  /// The mode that `save` would answer in.
+  SaveMode mode_for(SaveMode asked) const {
+    return tracking_ && touched_.size() + erased_count_ <= std::max<std::size_t>(size(), 1) ? asked
+                                                                                            : SaveMode::whole;
+  }
+  /// The next save is whole.
+  void stop_tracking();
   /// `header` is the state that belongs to no key.
   SavedState save(SaveMode mode, std::string_view header, const WriteState& write);
   /// Each key is read once, in its latest state. Only the latest header is read, and before any key.
-  void restore(std::span<const std::string_view> chain, KeyRange range,
-               const std::function<void(Reader&)>& read_header, const ReadState& read);
+  void restore(std::span<const std::string_view> chain, KeyRange range, const ReadHeader& read_header,
+               const ReadState& read);
+  /// The same for state that is saved as differences: a key is read from each save that has it, oldest first,
+  /// and `forget` is told of the keys that a save erases.
+  void replay(std::span<const std::string_view> chain, KeyRange range, const ReadHeader& read_header,
+              const ReadState& read, const std::function<void(std::span<const KeyId>)>& forget);
 
  private:
   /// In `touched_`, where an erased id may linger.
   static constexpr std::uint8_t listed = 1;
   /// An earlier save holds the key, so a later one must tell if it is erased.
   static constexpr std::uint8_t saved = 2;
-
-  void start_tracking();
 
   bool tracking_ = false;
   PagedArray<std::uint8_t> marks_;

@@ -1,0 +1,56 @@
+#include "runtime/data/keys.hpp"
+#include "runtime/operators/dedup/dedup.hpp"
+#include "runtime/operators/global/global_window.hpp"
+#include "runtime/operators/operator.hpp"
+#include "runtime/operators/select.hpp"
+#include "runtime/operators/sessions/sessions.hpp"
+#include "runtime/operators/top/top.hpp"
+#include "runtime/operators/windows/windows.hpp"
+
+namespace weir {
+namespace {
+
+std::span<const ExprPtr> keys_of(const Step& step) {
+  if (const auto* dedup = step.as<DedupStep>()) return dedup->keys;
+  if (const auto* top = step.as<TopStep>()) return top->keys;
+  return std::get<WindowStep>(step.spec).keys;
+}
+
+}  // namespace
+
+std::unique_ptr<Transform> make_transform(const StepRef& step) {
+  if (step->as<SelectStep>() != nullptr) return make_select(step);
+  if (step->as<DedupStep>() != nullptr) return make_row_router(step, keys_of(*step));
+  if (step->as<TopStep>() != nullptr) return make_top_router(step);
+  return make_window_router(step);
+}
+
+std::unique_ptr<Operator> make_operator(const StepRef& step) {
+  if (step->as<DedupStep>() != nullptr) return make_dedup(step);
+  if (step->as<TopStep>() != nullptr) return make_top(step);
+  switch (std::get<WindowStep>(step->spec).kind) {
+    case WindowKind::session: return std::make_unique<SessionWindow>(step);
+    case WindowKind::global: return std::make_unique<GlobalWindow>(step);
+    default: return make_sliced_window(step);
+  }
+}
+
+KeyedTraits traits_of(const Step& step) {
+  if (const auto* dedup = step.as<DedupStep>()) return dedup_traits(*dedup);
+  if (step.as<TopStep>() != nullptr) {
+    // A retraction must follow the row that it takes back.
+    return {step.input.updating, step.input.updating ? OutputOrder::none : OutputOrder::time};
+  }
+  const auto& window = std::get<WindowStep>(step.spec);
+  switch (window.kind) {
+    case WindowKind::session: return {true, OutputOrder::time};
+    case WindowKind::global: return global_window_traits(window);
+    default: return sliced_window_traits(step);
+  }
+}
+
+std::uint64_t hash_of_key(const Step& step, const Row& key) {
+  return *hash_keys(key_columns_of(types_of(keys_of(step)), key), 1)->data<std::uint64_t>();
+}
+
+}  // namespace weir

@@ -1,0 +1,101 @@
+#include "runtime/operators/sessions/session_list.hpp"
+
+#include <algorithm>
+
+namespace weir {
+namespace {
+
+constexpr int longest_walk = 16;
+constexpr std::size_t tree_node_bytes = 64;
+
+}  // namespace
+
+void SessionList::cover(std::size_t id_limit) {
+  if (sessions_.empty()) sessions_.push_back({end_of_time, start_of_time});
+  lasts_.grow_to(id_limit);
+}
+
+SessionId SessionList::make(KeyId key, Micros start, Micros end) {
+  auto id = static_cast<SessionId>(sessions_.size());
+  if (free_.empty()) {
+    sessions_.grow_to(id + std::size_t{1});
+  } else {
+    id = free_.back();
+    free_.pop_back();
+  }
+  sessions_[id] = {start, end, key};
+  return id;
+}
+
+SessionId SessionList::first_from(const Place& place) {
+  KeyId key = std::get<0>(place);
+  SessionId last = lasts_[key];
+  if (last == no_session || place_of(last) < place) return no_session;
+  if (!has_tree(key)) {
+    SessionId id = last;
+    for (int step = 0; step < longest_walk; ++step) {
+      SessionId older = sessions_[id].older;
+      if (older == no_session || place_of(older) < place) return id;
+      id = older;
+    }
+    in_tree_.grow_to(lasts_.size());
+    in_tree_[key] = 1;
+    for (id = sessions_[last].older; id != no_session; id = sessions_[id].older) tree_.insert(place_of(id));
+  }
+  auto found = tree_.lower_bound(place);
+  return found != tree_.end() && std::get<0>(*found) == key ? std::get<3>(*found) : last;
+}
+
+void SessionList::link(SessionId id) {
+  Session& session = sessions_[id];
+  SessionId newer = first_from(place_of(id));
+  SessionId& from_above = newer != no_session ? sessions_[newer].older : lasts_[session.key];
+  session.older = std::exchange(from_above, id);
+  session.newer = newer;
+  session.linked = true;
+  session.covered = sessions_[newer].covered || sessions_[newer].start < session.start;
+  if (session.older != no_session) sessions_[session.older].newer = id;
+  for (SessionId older = session.older; older != no_session && sessions_[older].start > session.start;
+       older = sessions_[older].older) {
+    sessions_[older].covered = true;
+  }
+  if (has_tree(session.key)) tree_.insert(place_of(newer != no_session ? id : session.older));
+}
+
+void SessionList::unlink(SessionId id) {
+  Session& session = sessions_[id];
+  session.linked = false;
+  (session.newer != no_session ? sessions_[session.newer].older : lasts_[session.key]) = session.older;
+  if (session.older != no_session) sessions_[session.older].newer = session.newer;
+  if (!has_tree(session.key)) return;
+  if (lasts_[session.key] == no_session) {
+    in_tree_[session.key] = 0;
+  } else {
+    tree_.erase(place_of(session.newer != no_session ? id : session.older));
+  }
+}
+
+void SessionList::find(KeyId key, Micros least_end, Micros greatest_start, std::vector<SessionId>& found) {
+  found.clear();
+  for (SessionId id = first_from({key, least_end, false, no_session}); id != no_session;
+       id = sessions_[id].newer) {
+    if (sessions_[id].start <= greatest_start) {
+      found.push_back(id);
+    } else if (!sessions_[id].covered) {
+      break;
+    }
+  }
+}
+
+void SessionList::list(KeyId key, std::vector<SessionId>& found) const {
+  auto first = static_cast<std::ptrdiff_t>(found.size());
+  for (SessionId id = lasts_[key]; id != no_session; id = sessions_[id].older) found.push_back(id);
+  std::reverse(found.begin() + first, found.end());
+}
+
+std::size_t SessionList::bytes() const {
+  return sessions_.bytes() + lasts_.bytes() + in_tree_.bytes() + free_.capacity() * sizeof(SessionId) +
+         tree_.size() * tree_node_bytes;
+}
+
+}  // namespace weir

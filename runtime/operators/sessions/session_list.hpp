@@ -1,0 +1,84 @@
+// Each key's sessions, in the order of their ends. Rows nearly always belong to the last, which is found at
+// once; a key whose rows make for long walks gets a tree as well.
+//
+// Sessions of one key may overlap: a cap cuts them apart, and a straggler passes over those closed to it.
+#pragma once
+
+#include <cstdint>
+#include <set>
+#include <tuple>
+#include <vector>
+
+#include "runtime/data/key_table.hpp"
+
+namespace weir {
+
+/// Also the number of the session's group of aggregates.
+using SessionId = std::uint32_t;
+inline constexpr SessionId no_session = 0;
+
+struct Session {
+  Micros start = 0;
+  Micros end = 0;
+  KeyId key = 0;
+  SessionId older = no_session;
+  SessionId newer = no_session;
+  bool linked : 1 = false;
+  /// A session that ends later may start earlier.
+  bool covered : 1 = false;
+  /// Its last row met `until`.
+  bool sealed : 1 = false;
+  /// It has a timer for its close, or one for the end of its allowed lateness.
+  bool closing : 1 = false;
+  bool lingering : 1 = false;
+  /// Some result of it has been noted, and rows have come since.
+  bool told : 1 = false;
+  bool changed : 1 = false;
+};
+
+class SessionList {
+ public:
+  /// Makes room for the keys below `id_limit`.
+  void cover(std::size_t id_limit);
+
+  /// For no_session, one that starts after and ends before everything.
+  Session& operator[](SessionId id) { return sessions_[id]; }
+  const Session& operator[](SessionId id) const { return sessions_[id]; }
+  /// Its end may be raised in place. Any other change of bounds or seal needs it unlinked.
+  SessionId last(KeyId key) const { return lasts_[key]; }
+  void prefetch_last(KeyId key) const { __builtin_prefetch(lasts_.data() + key); }
+
+  /// A new session, not yet linked. References to others don't survive it.
+  SessionId make(KeyId key, Micros start, Micros end);
+  void free(SessionId id) { free_.push_back(id); }
+  void link(SessionId id);
+  void unlink(SessionId id);
+
+  /// Those that end at or after `least_end` and start at or before `greatest_start`, in order.
+  void find(KeyId key, Micros least_end, Micros greatest_start, std::vector<SessionId>& found);
+  /// Appends all of a key's, in order.
+  void list(KeyId key, std::vector<SessionId>& found) const;
+
+  std::size_t id_limit() const { return sessions_.size(); }
+  bool sparse() const { return free_.size() > 1024 && free_.size() > sessions_.size() / 4 * 3; }
+  std::size_t bytes() const;
+
+ private:
+  /// Of two that end together, the one that can still grow is last.
+  using Place = std::tuple<KeyId, Micros, bool, SessionId>;
+  Place place_of(SessionId id) const {
+    return {sessions_[id].key, sessions_[id].end, !sessions_[id].sealed, id};
+  }
+  bool has_tree(KeyId key) const { return key < in_tree_.size() && in_tree_[key] != 0; }
+  /// The first session of the place's key that isn't before it, if any.
+  SessionId first_from(const Place& place);
+
+  PagedArray<Session> sessions_;
+  PagedArray<SessionId> lasts_;
+  std::vector<SessionId> free_;
+  /// All but the last session of each key in `in_tree_`.
+  std::set<Place> tree_;
+  PagedArray<std::uint8_t> in_tree_;
+};
+
+}  // namespace weir

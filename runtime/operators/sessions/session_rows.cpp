@@ -1,0 +1,227 @@
+// Which session a row belongs to. A whole batch is assigned first, and the aggregates then take it in one go;
+// only a correction needs them sooner.
+#include <algorithm>
+
+#include "runtime/operators/sessions/sessions.hpp"
+
+namespace weir {
+namespace {
+
+constexpr std::size_t lookahead = 12;
+
+}  // namespace
+
+void SessionWindow::push(const BatchPtr& routed, Micros now) {
+  now_ = now;
+  if (!on_event_time() || (!capped() && (!waiting_ || waiting_->empty())))
+    return apply(*routed, Arrival::direct);
+  RowTimes times = RowTimes::of_events(*routed, clock_);
+  std::vector<Micros> due(routed->rows());
+  for (std::size_t row = 0; row < due.size(); ++row) due[row] = times.reached(routed->slot(row));
+  Batch rows = *routed;
+  rows.watermarks = times.watermarks(rows);
+  waiting().add(rows, due);
+}
+
+void SessionWindow::apply(const Batch& routed, Arrival arrival) {
+  Selection added;
+  keys_.resolve(KeyRows::of(routed, 0, layout_.key_count), work_.keys, &added);
+  keys_.touch(work_.keys);
+  sessions_.cover(keys_.id_limit());
+  work_.batch = &routed;
+  work_.arrival = arrival;
+  work_.groups.resize(routed.rows());
+  work_.slots.resize(routed.rows());
+
+  RowTimes times = !on_event_time()
+                       ? RowTimes::at(now_)
+                       : RowTimes::of_events(routed, arrival == Arrival::direct ? clock_ : start_of_time);
+  Selection late;
+  if (capped() || step_->output.updating) {
+    const Column* until = window().until ? routed.columns[layout_.until_column].get() : nullptr;
+    for (std::size_t row = 0; row < work_.keys.size(); ++row) {
+      std::uint32_t slot = routed.slot(row);
+      bool seals = until != nullptr && until->data<std::int64_t>()[slot] != 0;
+      assign({work_.keys[row], slot, times.time(slot), times.watermark(slot), seals}, late);
+    }
+  } else {
+    assign_plain(times, late);
+  }
+  update_states();
+  emit();
+  if (late.empty()) return;
+
+  std::vector<KeyId> unused;
+  for (std::uint32_t row : added) {
+    if (sessions_.last(work_.keys[row]) == no_session) unused.push_back(work_.keys[row]);
+  }
+  keys_.erase(unused);
+  stats_.late_rows += late.size();
+  if (!step_->side_output_used) return;
+  Batch rows = routed;
+  rows.columns.resize(layout_.first_input_column + step_->input.fields.size());
+  ready_.push_back({Port::side, layout_.late_rows(rows, std::move(late))});
+}
+
+/// Deals with the usual rows, which lie within their key's last session or after it.
+void SessionWindow::assign_plain(const RowTimes& row_times, Selection& late) {
+  const RowTimes times = row_times;
+  const KeyRows rows = KeyRows::of(*work_.batch, 0, 0);
+  const KeyId* keys = work_.keys.data();
+  const Micros gap = gap_;
+  for (std::size_t row = 0; row < rows.rows; ++row) {
+    sessions_.prefetch_last(keys[std::min(row + 2 * lookahead, rows.rows - 1)]);
+    __builtin_prefetch(&sessions_[sessions_.last(keys[std::min(row + lookahead, rows.rows - 1)])]);
+    std::uint32_t slot = rows.slot(row);
+    Event event{keys[row], slot, times.time(slot), times.watermark(slot)};
+    SessionId id = sessions_.last(event.key);
+    Session& last = sessions_[id];
+    Micros end = 0;
+    bool usual = event.time >= event.watermark && !__builtin_add_overflow(event.time, gap, &end);
+    if (usual && event.time > last.end) {
+      id = begin(event);
+    } else if (usual && event.time >= last.start && event.time > sessions_[last.older].end) {
+      last.end = std::max(last.end, end);
+    } else {
+      assign(event, late);
+      continue;
+    }
+    work_.groups[work_.rows] = id;
+    work_.slots[work_.rows++] = slot;
+  }
+}
+
+void SessionWindow::assign(const Event& event, Selection& late) {
+  Micros end = shifted(event.time, gap_);
+  Micros kept_from = shifted(event.watermark, -lateness_);
+  std::vector<SessionId>& touched = work_.touched;
+  if (capped() && event.time >= event.watermark) {
+    // Rows come in the order of time, so nothing but the last session can take this one.
+    touched.clear();
+    if (SessionId last = sessions_.last(event.key); sessions_[last].end >= event.time)
+      touched.push_back(last);
+  } else {
+    sessions_.find(event.key, std::max(event.time, kept_from), end, touched);
+  }
+  if (capped()) choose_capped(event);
+  if (touched.empty() && end < kept_from) {
+    late.push_back(event.slot);
+    stats_.worst_lateness = std::max(stats_.worst_lateness, shifted(kept_from, -end));
+    return;
+  }
+
+  // Had the row come in a later batch, these would have been emitted by now.
+  bool corrects = false;
+  for (SessionId id : touched) {
+    const Session& session = sessions_[id];
+    bool closed = session.end < event.watermark;
+    if (closed && session.changed) note(id, ResultNote::Kind::result);
+    corrects |= closed || (session.told && touched.size() > 1);
+  }
+  if (!work_.notes.empty()) read_notes();
+
+  SessionId id = touched.empty() ? begin(event) : join(event);
+  work_.groups[work_.rows] = id;
+  work_.slots[work_.rows++] = event.slot;
+  if (!step_->output.updating) return;
+  mark_changed(id);
+  if (corrects || sessions_[id].end < event.watermark) correct(event, id);
+}
+
+/// Keeps, of the sessions that a row touches, those that it may join. Sessions are never cut anew, since
+/// their rows are gone: a straggler joins its neighbours only as far as the caps allow.
+void SessionWindow::choose_capped(const Event& event) {
+  SessionId before = no_session;
+  SessionId after = no_session;
+  for (SessionId id : work_.touched) {
+    if (sessions_[id].start <= event.time) {
+      before = id;
+    } else if (after == no_session) {
+      after = id;
+    }
+  }
+  work_.touched.clear();
+  auto last_row = [&](SessionId id) { return sessions_[id].end - gap_; };
+  auto fits = [&](Micros start, Micros time) {
+    return !window().max_length || time - start < *window().max_length;
+  };
+  Micros start = event.time;
+  if (before != no_session) {
+    if (event.time < last_row(before)) return work_.touched.push_back(before);
+    if (!sessions_[before].sealed && fits(sessions_[before].start, event.time)) {
+      work_.touched.push_back(before);
+      start = sessions_[before].start;
+    }
+  }
+  if (after != no_session && !event.seals && fits(start, last_row(after))) work_.touched.push_back(after);
+}
+
+SessionId SessionWindow::begin(const Event& event) {
+  SessionId id = sessions_.make(event.key, event.time, shifted(event.time, gap_));
+  sessions_[id].sealed = event.seals;
+  sessions_.link(id);
+  arm(id);
+  return id;
+}
+
+SessionId SessionWindow::join(const Event& event) {
+  auto length = [&](SessionId id) { return sessions_[id].end - sessions_[id].start; };
+  // The longest likely has the most state, which then needn't be copied.
+  SessionId survivor = work_.touched.front();
+  Micros start = event.time;
+  Micros end = shifted(event.time, gap_);
+  bool sealed = event.seals;
+  for (SessionId id : work_.touched) {
+    if (length(id) > length(survivor)) survivor = id;
+    start = std::min(start, sessions_[id].start);
+    end = std::max(end, sessions_[id].end);
+    sealed |= sessions_[id].sealed;
+  }
+  Session& session = sessions_[survivor];
+  bool in_place = work_.touched.size() == 1 && start == session.start && sealed == session.sealed &&
+                  (end == session.end || session.newer == no_session);
+  if (in_place) {
+    session.end = end;
+  } else {
+    for (SessionId id : work_.touched) {
+      sessions_.unlink(id);
+      if (id == survivor) continue;
+      work_.survivors.push_back(survivor);
+      work_.swallowed.push_back(id);
+    }
+    session.start = start;
+    session.end = end;
+    session.sealed = sealed;
+    sessions_.link(survivor);
+  }
+  arm(survivor);
+  return survivor;
+}
+
+/// Takes back what was told of the sessions that a row has joined. The whole is told in their place, unless
+/// it is open and may not be told early.
+void SessionWindow::correct(const Event& event, SessionId joined) {
+  for (SessionId id : work_.touched) {
+    if (id != joined) note(id, ResultNote::Kind::gone, event.watermark);
+  }
+  bool tells = sessions_[joined].end < event.watermark || window().early;
+  note(joined, tells ? ResultNote::Kind::result : ResultNote::Kind::gone, event.watermark);
+  read_notes();
+}
+
+void SessionWindow::update_states() {
+  if (work_.rows == 0) return;
+  states_.resize(sessions_.id_limit());
+  Rows groups(work_.groups.data(), work_.rows);
+  Rows slots(work_.slots.data(), work_.rows);
+  states_.update(groups, *work_.batch, slots);
+  if (work_.arrival == Arrival::waited) waiting_->mark_gaps(states_, groups, *work_.batch, slots);
+  work_.rows = 0;
+  if (work_.swallowed.empty()) return;
+  states_.merge(work_.survivors, states_, work_.swallowed);
+  states_.reset(work_.swallowed);
+  work_.survivors.clear();
+  work_.swallowed.clear();
+}
+
+}  // namespace weir
