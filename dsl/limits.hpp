@@ -30,6 +30,8 @@ inline constexpr std::size_t expression_terms = 1'000'000;
 // Records.
 inline constexpr std::size_t record_bytes = 64 * mebibyte;
 inline constexpr int json_depth = 256;
+inline constexpr std::size_t input_fields = 1'000'000;
+inline constexpr std::size_t title_lines = 100;
 
 // Connections.
 inline constexpr std::size_t request_bytes = 64 * mebibyte;

@@ -27,6 +27,8 @@ std::vector<Key> source_keys() {
       {.name = "header", .kind = flag, .types = parsed, .doc = "Whether CSV starts with the names of its columns.", .fallback = "true"},
       {.name = "delimiter", .kind = text, .types = parsed, .doc = "The character between CSV cells. By default the header shows it.",
        .mistaken = "separator sep"},
+      {.name = "decimal_mark", .kind = choice, .types = parsed, .doc = "Settles what 1,234 means; the other mark may then separate thousands.",
+       .choices = ". ,", .mistaken = "decimal decimal_separator"},
       {.name = "encoding", .kind = text, .types = parsed, .doc = R"(The input's character set if it is not UTF-8, such as "GBK".)", .mistaken = "charset"},
       {.name = "null", .kind = list, .types = parsed, .doc = "Spellings of NULL besides the empty cell.", .mistaken = "null_values na"},
 

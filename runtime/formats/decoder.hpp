@@ -73,7 +73,7 @@ class FieldCensus {
   void add(const Decoded& decoded);
 
   /// Input fields that no column reads, in order of appearance; at most a few dozen.
-  const std::vector<std::string>& left_out() const { return left_out_; }
+  std::vector<std::string> left_out() const;
 
   /// A message for the user about a JSON column that no record has named so far, if there were records.
   std::optional<std::string> absent_column() const;
@@ -81,9 +81,12 @@ class FieldCensus {
   std::optional<std::string> misspelt_column() const;
 
  private:
+  std::vector<std::string> absent_names() const;
+
   DecoderPtr decoder_;
+  /// Empty until some JSON record has had a field.
   std::vector<bool> seen_;
-  std::vector<std::string> left_out_;
+  std::vector<std::string> others_;
 };
 
 }  // namespace weir

@@ -1,0 +1,65 @@
+// JSON's strings and numbers, checked as strictly as RFC 8259 has them, UTF-8 aside.
+//
+// A `skip_` function starts at or before `end` and gives the position after the value, or null if the value
+// is malformed or passes `end`. It reads up to Buffer::padding bytes beyond `end`.
+#pragma once
+
+#include <string_view>
+
+#include "runtime/formats/bytes16.hpp"
+#include "runtime/formats/cells.hpp"
+
+namespace weir::json {
+
+/// `at` is a backslash.
+const char* skip_escape(const char* at, const char* end);
+
+/// `at` is the opening quote. `kind` becomes `quoted` or `escaped`.
+inline const char* skip_string(const char* at, const char* end, Cell::Kind& kind) {
+  kind = Cell::quoted;
+  for (++at; at != nullptr && at < end;) {
+    auto bytes = load<Bytes16>(at);
+    std::uint32_t stops = bits_of((bytes == '"') | (bytes == '\\') | (bytes <= 0x1f));
+    if (stops == 0) {
+      at += 16;
+      continue;
+    }
+    at += std::countr_zero(stops);
+    if (*at == '"') [[likely]]
+      return at < end ? at + 1 : nullptr;
+    if (*at != '\\') break;
+    kind = Cell::escaped;
+    at = skip_escape(at, end);
+  }
+  return nullptr;
+}
+
+/// One or more.
+inline const char* skip_digits(const char* at, const char* end) {
+  const char* start = at;
+  std::uint32_t digits = 0;
+  while ((digits = bits_of(load<Bytes16>(at) - '0' <= 9)) == 0xffff && at < end) at += 16;
+  at += std::countr_one(digits);
+  if (at > end) [[unlikely]]
+    at = end;
+  return at > start ? at : nullptr;
+}
+
+inline const char* skip_number(const char* at, const char* end) {
+  const char* first = at;
+  if (*at == '-') ++first;
+  at = skip_digits(first, end);
+  if (at == nullptr || (*first == '0' && at != first + 1)) return nullptr;
+  if (*at == '.') at = skip_digits(at + 1, end);
+  if (at == nullptr || (*at | 0x20) != 'e') return at;
+  return skip_digits(at + (at[1] == '+' || at[1] == '-' ? 2 : 1), end);
+}
+
+/// Writes what is between a sound string's quotes, which never grows, and returns the end. Half a surrogate
+/// pair becomes U+FFFD.
+char* unescape(std::string_view text, char* out);
+
+/// Writes sound JSON without the white space between its tokens, and returns the end.
+char* minify(std::string_view text, char* out);
+
+}  // namespace weir::json

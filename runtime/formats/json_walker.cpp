@@ -1,0 +1,197 @@
+#include "runtime/formats/json_walker.hpp"
+
+#include <fmt/core.h>
+
+#include "dsl/limits.hpp"
+#include "runtime/formats/json_text.hpp"
+#include "runtime/formats/text.hpp"
+
+namespace weir {
+namespace {
+
+/// Keys that are data, such as ids, never come again; beyond this many, members are not remembered.
+constexpr std::size_t most_members = 4 * limits::columns;
+
+constexpr const char* too_deep = "less nesting";
+
+}  // namespace
+
+JsonWalker::JsonWalker(const Decoder::Shape& shape, const char* text, Lines lines)
+    : shape_(shape), text_(text), lines_(lines), root_{.path = ""}, seen_(shape.inputs.size()) {}
+
+const char* JsonWalker::walk(const char* at, const char* end, Cell* cells, Buffer* rest) {
+  end_ = end;
+  cells_ = cells;
+  rest_ = rest;
+  rest_start_ = rest == nullptr ? 0 : rest->size();
+  return object(at, root_, 1);
+}
+
+[[gnu::always_inline]] inline bool JsonWalker::leads(const char* at, const Member* member) const {
+  if (member == nullptr) return false;
+  std::string_view lead = member->lead;
+  if ((bits_of(load<Bytes16>(at) == load<Bytes16>(lead.data())) & member->lead_bits) != member->lead_bits)
+    return false;
+  if (at + lead.size() >= end_) return false;
+  // The last comparison overlaps the one before it.
+  for (std::size_t done = 16; done < lead.size(); done += 16) {
+    std::size_t from = std::min(done, lead.size() - 16);
+    if (bits_of(load<Bytes16>(at + from) == load<Bytes16>(lead.data() + from)) != 0xffff) return false;
+  }
+  return true;
+}
+
+[[gnu::always_inline]] inline const char* JsonWalker::value(const char* at, Member& member, int depth,
+                                                            Cell& cell) {
+  auto offset = [this](const char* position) { return static_cast<std::uint32_t>(position - text_); };
+  if (*at == '"') {
+    const char* after = json::skip_string(at, end_, cell.kind);
+    if (after == nullptr) return fail(at, "a closed string with sound escapes and no raw control characters");
+    cell.before = offset(at);
+    cell.after = offset(after - 1);
+    return after;
+  }
+  if (is_digit(*at) || *at == '-') {
+    const char* after = json::skip_number(at, end_);
+    if (after == nullptr) return fail(at, "a number");
+    cell = {offset(at) - 1, offset(after)};
+    return after;
+  }
+  return other_value(at, member, depth, cell);
+}
+
+const char* JsonWalker::other_value(const char* at, Member& member, int depth, Cell& cell) {
+  std::string_view left(at, end_);
+  const char* after = nullptr;
+  if (left.starts_with("null")) {
+    cell = {};
+    return at + 4;
+  }
+  if (left.starts_with("true") || left.starts_with("false")) {
+    after = at + (*at == 't' ? 4 : 5);
+  } else if (left.starts_with('{') || left.starts_with('[')) {
+    if (depth == limits::json_depth) return fail(at, too_deep);
+    after = *at == '{' ? object(at, member, depth + 1) : array(at, member, depth + 1);
+    if (after == nullptr) return nullptr;
+  } else {
+    after = skip_space(at);
+    return after == at || after == end_ ? fail(after, "a value") : value(after, member, depth, cell);
+  }
+  cell = {static_cast<std::uint32_t>(at - text_ - 1), static_cast<std::uint32_t>(after - text_)};
+  return after;
+}
+
+const char* JsonWalker::object(const char* at, Member& parent, int depth) {
+  std::optional<Member> spare;
+  Cell unwanted;
+  for (Guesses* guesses = &parent.first;;) {
+    Member* member = (*guesses)[0];
+    if (leads(at, member) || leads(at, member = (*guesses)[1])) [[likely]] {
+      at += member->lead.size();
+    } else {
+      bool is_first = guesses == &parent.first;
+      const char* next = skip_space(is_first ? at + 1 : at);
+      if (next < end_ && *next == '}') return next + 1;
+      if (!is_first && (next == end_ || *next != ',')) return fail(next, "',' or '}'");
+      if (!spare) spare.emplace();
+      member = learn(at, parent, *spare);
+      if (member == nullptr) return nullptr;
+      if (member != &*spare) *guesses = {member, (*guesses)[0]};
+    }
+    const char* start = at;
+    at = value(at, *member, depth, member->input < 0 ? unwanted : cells_[member->input]);
+    if (at == nullptr) return nullptr;
+    if (member->goes_to_rest) carry(start - member->lead.size() + member->key_offset, at);
+    guesses = &member->next;
+  }
+}
+
+const char* JsonWalker::array(const char* at, Member& parent, int depth) {
+  std::optional<Member> spare;
+  if (parent.elements == nullptr && members_.size() < most_members)
+    parent.elements = &members_.emplace_back();
+  Member& elements = parent.elements != nullptr ? *parent.elements : spare.emplace();
+  at = skip_space(at + 1);
+  if (at < end_ && *at == ']') return at + 1;
+  for (Cell unwanted;; ++at) {
+    at = skip_space(at);
+    if (at == end_) return fail(at, "a value");
+    at = value(at, elements, depth, unwanted);
+    if (at == nullptr) return nullptr;
+    at = skip_space(at);
+    if (at == end_ || (*at != ',' && *at != ']')) return fail(at, "',' or ']'");
+    if (*at == ']') return at + 1;
+  }
+}
+
+/// `at` is a lead whose brace or comma has been checked, and moves to its value.
+JsonWalker::Member* JsonWalker::learn(const char*& at, Member& parent, Member& spare) {
+  const char* key = skip_space(skip_space(at) + 1);
+  Cell::Kind kind = Cell::quoted;
+  const char* key_end = key < end_ && *key == '"' ? json::skip_string(key, end_, kind) : nullptr;
+  if (key_end == nullptr) return fail(key, "a key in double quotes");
+  const char* colon = skip_space(key_end);
+  if (colon == end_ || *colon != ':') return fail(colon, "':'");
+  std::string_view lead(at, skip_space(colon + 1));
+  auto key_offset = static_cast<std::uint32_t>(key - at);
+  at += lead.size();
+  if (at == end_) return fail(at, "a value");
+
+  // A spare member is never remembered, nor is anything within it: they come only once the store is full.
+  if (auto known = by_lead_.find({&parent, lead}); known != by_lead_.end()) return known->second;
+  bool remembered = members_.size() < most_members;
+  Member& member = remembered ? members_.emplace_back() : spare;
+  if (remembered) by_lead_.emplace(std::pair(&parent, lead), &member);
+  member = {lead, (1U << std::min<std::size_t>(lead.size(), 16)) - 1, key_offset};
+  if (parent.path) identify(member, parent, {key + 1, key_end - 1});
+  return &member;
+}
+
+void JsonWalker::identify(Member& member, const Member& parent, std::string_view key) {
+  std::string path = *parent.path + std::string(key);
+  char* end = json::unescape(key, path.data() + parent.path->size());
+  path.resize(static_cast<std::size_t>(end - path.data()));
+  if (shape_.outer_paths.contains(path)) member.path = path + ".";
+  if (auto input = shape_.input_numbers.find(path); input != shape_.input_numbers.end()) {
+    member.input = static_cast<std::ptrdiff_t>(input->second);
+    seen_[input->second] = true;
+    return;
+  }
+  member.goes_to_rest = shape_.rest && &parent == &root_;
+  if (!member.path && other_fields_.size() < most_other_fields &&
+      std::find(other_fields_.begin(), other_fields_.end(), path) == other_fields_.end()) {
+    other_fields_.push_back(std::move(path));
+  }
+}
+
+void JsonWalker::carry(const char* begin, const char* end) {
+  std::string_view member(begin, end);
+  if (rest_->size() != rest_start_) *rest_->extend(1) = ',';
+  // A sink writes a row on one line.
+  if (lines_ == Lines::one || member.find_first_of("\r\n") == std::string_view::npos)
+    return rest_->append(member);
+  char* last = json::minify(member, rest_->extend(member.size()));
+  rest_->resize(static_cast<std::size_t>(last - rest_->data()));
+}
+
+const char* JsonWalker::skip_space(const char* at) const {
+  while (at < end_ && is_space(*at) && (*at != '\n' || lines_ == Lines::many)) ++at;
+  return at;
+}
+
+std::nullptr_t JsonWalker::fail(const char* at, const char* expected) {
+  fault_at_ = at;
+  expected_ = expected;
+  return nullptr;
+}
+
+std::string JsonWalker::describe_fault(const char* start) const {
+  if (expected_ == too_deep)
+    return fmt::format("the JSON is nested deeper than the limit of {}", limits::json_depth);
+  std::string_view found = std::string_view(fault_at_, end_).substr(0, 24);
+  found = found.substr(0, found.find_first_of("\r\n"));
+  return fmt::format("the record is not valid JSON: expected {} at byte {}, but found {}", expected_,
+                     fault_at_ - start + 1, found.empty() ? "the end of the line" : shown(found));
+}
+
+}  // namespace weir

@@ -1,0 +1,90 @@
+// Checks one JSON record after another in full, and notes where the declared fields lie in each.
+//
+// Records of one stream mostly have the same keys in the same order. So the walker remembers which member
+// followed which, with the very bytes between two values, and usually gets from one value to the next with a
+// single comparison. A wrong guess costs only time.
+#pragma once
+
+#include <boost/unordered/unordered_flat_map.hpp>
+#include <deque>
+#include <string>
+#include <vector>
+
+#include "runtime/formats/cells.hpp"
+#include "runtime/formats/shape.hpp"
+
+namespace weir {
+
+class JsonWalker {
+ public:
+  /// Whether a line end may stand between a record's tokens.
+  enum class Lines : std::uint8_t { one, many };
+
+  /// Cells are offsets into `text`, which is followed by a Buffer's padding.
+  JsonWalker(const Decoder::Shape& shape, const char* text, Lines lines);
+
+  /// `at` is an opening brace before `end`. Sets the cell of each of Shape::inputs that the record has, and
+  /// appends its other members to `rest` unless that is null. Gives the position after the record, or null.
+  const char* walk(const char* at, const char* end, Cell* cells, Buffer* rest);
+
+  /// After `walk` gave null: what is wrong with the record that starts at `start`.
+  std::string describe_fault(const char* start) const;
+
+  /// For each of Shape::inputs, whether a record had it.
+  const std::vector<bool>& seen() const { return seen_; }
+  std::vector<std::string>& other_fields() { return other_fields_; }
+
+ private:
+  struct Member;
+  /// The members that last came at some point, the latest first.
+  using Guesses = std::array<Member*, 2>;
+
+  struct Member {
+    /// From the opening brace or the value before, up to this member's value: `, "id": `.
+    std::string_view lead;
+    /// A bit for each of the lead's first 16 bytes.
+    std::uint32_t lead_bits = 0;
+    /// Where in the lead its key starts.
+    std::uint32_t key_offset = 0;
+    /// In Shape::inputs, or -1.
+    std::ptrdiff_t input = -1;
+    bool goes_to_rest = false;
+    Guesses next{};
+    /// If its value is an object.
+    Guesses first{};
+    /// Stands for the elements, if its value is an array.
+    Member* elements = nullptr;
+    /// With a final dot, if declared fields lie within its value.
+    std::optional<std::string> path;
+  };
+
+  const char* object(const char* at, Member& parent, int depth);
+  const char* array(const char* at, Member& parent, int depth);
+  const char* value(const char* at, Member& member, int depth, Cell& cell);
+  const char* other_value(const char* at, Member& member, int depth, Cell& cell);
+  bool leads(const char* at, const Member* member) const;
+  Member* learn(const char*& at, Member& parent, Member& spare);
+  void identify(Member& member, const Member& parent, std::string_view key);
+  void carry(const char* begin, const char* end);
+  const char* skip_space(const char* at) const;
+  std::nullptr_t fail(const char* at, const char* expected);
+
+  const Decoder::Shape& shape_;
+  const char* text_;
+  Lines lines_;
+  Member root_;
+  std::deque<Member> members_;
+  boost::unordered_flat_map<std::pair<const Member*, std::string_view>, Member*> by_lead_;
+  std::vector<bool> seen_;
+  std::vector<std::string> other_fields_;
+
+  // Of the record being walked.
+  const char* end_ = nullptr;
+  Cell* cells_ = nullptr;
+  Buffer* rest_ = nullptr;
+  std::size_t rest_start_ = 0;
+  const char* fault_at_ = nullptr;
+  const char* expected_ = nullptr;
+};
+
+}  // namespace weir

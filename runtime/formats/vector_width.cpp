@@ -1,0 +1,26 @@
+#include "runtime/formats/vector_width.hpp"
+
+#include <algorithm>
+
+namespace weir {
+namespace {
+
+VectorWidth limit = VectorWidth::avx512;
+
+VectorWidth supported() {
+#ifdef __x86_64__
+  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("bmi")) return VectorWidth::plain;
+  bool avx512 = __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vbmi2");
+  return avx512 ? VectorWidth::avx512 : VectorWidth::avx2;
+#else
+  return VectorWidth::plain;
+#endif
+}
+
+}  // namespace
+
+VectorWidth vector_width() { return std::min(supported(), limit); }
+
+void limit_vector_width(VectorWidth widest) { limit = widest; }
+
+}  // namespace weir
