@@ -17,6 +17,7 @@ set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_EXTENSIONS OFF)
 list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/cmake")
 include(Dependencies)
+include(Sanitize)
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
 
 # One library for each layer. A layer links only the one below: cli -> actors -> runtime -> dsl.
@@ -55,6 +56,9 @@ endif()
 
 if(WEIR_BUILD_COMMAND)
   add_subdirectory(cli)
+endif()
+if(TARGET weir)
+  include(PackageCommand)
 endif()
 
 if(WEIR_BUILD_TESTS)
