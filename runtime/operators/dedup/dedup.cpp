@@ -35,7 +35,7 @@ class Dedup final : public Operator {
         key_columns_(routed_columns(*step, spec().keys)),
         keys_(types_of(spec().keys)),
         expiry_(spec().ttl) {
-    if (release_ != Release::on_arrival) kept_ = std::make_unique<KeptRows>(step);
+    if (release_ != Release::on_arrival) kept_ = std::make_unique<KeptRows>(step->input);
   }
 
   void push(const BatchPtr& routed, Micros now) override {
@@ -109,7 +109,6 @@ class Dedup final : public Operator {
   }
 
   void reconfigure(const StepRef& step) override {
-    if (kept_) kept_->reconfigure(step);
     step_ = step;
     key_columns_ = routed_columns(*step, spec().keys);
     expiry_.set_ttl(spec().ttl);

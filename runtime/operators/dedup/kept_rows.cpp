@@ -4,63 +4,30 @@
 
 #include <numeric>
 
-#include "runtime/operators/select.hpp"
-
 namespace weir {
 namespace {
 
-std::vector<std::size_t> used_columns(const Step& step) {
-  std::vector<std::size_t> columns;
-  for (std::size_t i = 0; i < step.input.fields.size(); ++i) {
-    if (i >= step.output_used.size() || step.output_used[i]) columns.push_back(i);
-  }
-  return columns;
-}
-
-std::vector<Type> row_types(const Schema& schema, std::span<const std::size_t> columns) {
+std::vector<Type> row_types(const Schema& schema) {
   std::vector<Type> types;
-  for (std::size_t column : columns) types.push_back(schema.fields[column].type);
+  for (const Field& field : schema.fields) types.push_back(field.type);
   if (schema.has_event_time) types.insert(types.end(), 2, Type::timestamp());
   return types;
 }
 
-Failure lacks(const Field& field) {
-  return Failure("the rows that it holds were kept without the column '" + field.name +
-                 "', which a later step now reads; start the step afresh with --reset");
-}
-
 }  // namespace
 
-KeptRows::KeptRows(const StepRef& step)
-    : schema_(step->input), columns_(used_columns(*step)), rows_(row_types(schema_, columns_)) {
-  if (schema_.has_event_time) time_word_ = rows_.word_of(columns_.size());
-}
-
-void KeptRows::reconfigure(const StepRef& step) {
-  if (rows_.size() == 0) {
-    *this = KeptRows(step);
-    return;
-  }
-  for (std::size_t column : used_columns(*step)) {
-    if (!std::binary_search(columns_.begin(), columns_.end(), column))
-      throw lacks(step->input.fields[column]);
-  }
-}
+KeptRows::KeptRows(const Schema& schema)
+    : field_count_(schema.fields.size()),
+      has_time_(schema.has_event_time),
+      rows_(row_types(schema)),
+      time_word_(has_time_ ? rows_.word_of(field_count_) : 0) {}
 
 void KeptRows::offer(const Batch& batch, const RowTimes& times, std::size_t id_limit) {
   places_.grow_to(id_limit);
-  offered_columns_ = pick(batch, columns_);
-  for (std::size_t i = 0; i < columns_.size(); ++i) {
-    // No step reads it any longer.
-    if (!offered_columns_[i])
-      offered_columns_[i] = null_column(schema_.fields[columns_[i]].type, batch.slots);
-  }
+  offered_columns_ = batch.columns;
+  offered_columns_.resize(field_count_);
+  if (has_time_) offered_columns_.insert(offered_columns_.end(), {batch.times, times.watermarks(batch)});
   KeyRows rows = KeyRows::of(batch, offered_columns_);
-  if (schema_.has_event_time) {
-    offered_columns_.push_back(batch.times);
-    offered_columns_.push_back(times.watermarks(batch));
-    rows.columns = offered_columns_;
-  }
   rows_.admit(rows);
   offered_ = rows_.encode(rows, offered_words_);
 }
@@ -68,12 +35,12 @@ void KeptRows::offer(const Batch& batch, const RowTimes& times, std::size_t id_l
 Batch KeptRows::as_batch(std::vector<ColumnPtr> columns, std::size_t rows) const {
   Batch batch;
   batch.slots = rows;
-  batch.columns.resize(schema_.fields.size());
-  for (std::size_t i = 0; i < columns_.size(); ++i) batch.columns[columns_[i]] = std::move(columns[i]);
-  if (schema_.has_event_time) {
-    batch.times = columns[columns_.size()];
+  if (has_time_) {
+    batch.times = columns[field_count_];
     set_watermarks(batch, columns.back());
   }
+  columns.resize(field_count_);
+  batch.columns = std::move(columns);
   return batch;
 }
 
@@ -128,12 +95,10 @@ void KeptRows::load(Reader& reader, std::span<const KeyId> ids) {
   BatchPtr batch = reader.get_batch();
   Reader::require(rows_in(batch) == holders.size());
   if (!batch) return;
-  Reader::require(batch->columns.size() == schema_.fields.size() &&
-                  (batch->times || !schema_.has_event_time));
-  for (std::size_t column : columns_) {
-    if (!batch->columns[column]) throw lacks(schema_.fields[column]);
-    Reader::require(batch->columns[column]->type() == schema_.fields[column].type);
-  }
+  Reader::require(batch->columns.size() == field_count_ && (batch->times || !has_time_));
+  std::vector<Type> types = rows_.types();
+  for (std::size_t i = 0; i < field_count_; ++i)
+    Reader::require(batch->columns[i] && batch->columns[i]->type() == types[i]);
   offer(*batch, batch->times ? RowTimes::of_events(*batch, start_of_time) : RowTimes::at(0), 0);
   for (std::size_t row = 0; row < holders.size(); ++row) {
     Reader::require(holders[row] < ids.size());

@@ -12,9 +12,7 @@ namespace weir {
 
 class KeptRows {
  public:
-  explicit KeptRows(const StepRef& step);
-  /// Throws Failure if the step now needs a column that the rows held so far lack.
-  void reconfigure(const StepRef& step);
+  explicit KeptRows(const Schema& schema);
 
   /// Makes the rows of this batch the ones that `keep` and `stage_offered` name. The batch must outlive them.
   void offer(const Batch& batch, const RowTimes& times, std::size_t id_limit);
@@ -75,9 +73,9 @@ class KeptRows {
   }
   Batch as_batch(std::vector<ColumnPtr> columns, std::size_t rows) const;
 
-  Schema schema_;
-  /// Which of the stream's columns are kept. The time and the watermark follow them in a row.
-  std::vector<std::size_t> columns_;
+  std::size_t field_count_;
+  bool has_time_;
+  /// The stream's columns, then the time and the watermark if it has event time.
   RowPool rows_;
   std::size_t time_word_ = 0;
   /// By key: the row's place plus one, or 0.

@@ -88,9 +88,6 @@ class Top final : public Operator {
       open(ids[row], key_columns[window_end_key]->data<Micros>()[routed->slot(row)]);
 
     std::vector<ColumnPtr> columns = pick(*routed, layout_.kept);
-    for (std::size_t i = 0; i < columns.size(); ++i) {
-      if (!columns[i]) columns[i] = null_column(layout_.types[i], routed->slots);
-    }
     const Word* words = encode(KeyRows::of(*routed, columns));
     if (updating()) return update(*routed, ids, words);
     for (std::size_t row = 0; row < ids.size(); ++row) offer(groups_[ids[row]], words + row * rows_.stride());
