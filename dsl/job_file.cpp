@@ -7,25 +7,30 @@
 
 #include "dsl/limits.hpp"
 #include "dsl/suggest.hpp"
+#include "dsl/test_tables.hpp"
 
 namespace weir {
 namespace {
 
 constexpr std::pair<std::string_view, std::string_view> synonyms[] = {
-    {"input", "source"}, {"output", "sink"},      {"filter", "select"},  {"map", "select"},  {"transform", "select"},
-    {"distinct", "dedup"}, {"aggregate", "window"}, {"tumble", "window"}, {"hop", "window"}, {"cumulate", "window"},
-    {"session", "window"}, {"settings", "job"},   {"config", "job"},
+    {"input", "source"},     {"output", "sink"},     {"filter", "select"},    {"map", "select"},
+    {"transform", "select"}, {"distinct", "dedup"},  {"aggregate", "window"}, {"tumble", "window"},
+    {"hop", "window"},       {"cumulate", "window"}, {"session", "window"},   {"settings", "job"},
+    {"config", "job"},
 };
 
 class JobReader {
  public:
   explicit JobReader(const KeyReading& reading)
-      : reading_(reading), diagnostics_(reading.diagnostics), file_{read_keys(job_section(), Node{}, reading)} {}
+      : reading_(reading),
+        diagnostics_(reading.diagnostics),
+        file_{read_keys(job_section(), Node{}, reading)} {}
 
   JobFile read(const Node& document) {
     for (const Node& table : document.children) read_top_level(table);
-    std::stable_sort(file_.steps.begin(), file_.steps.end(),
-                     [](const Declaration& a, const Declaration& b) { return a.place.offset < b.place.offset; });
+    std::stable_sort(file_.steps.begin(), file_.steps.end(), [](const Declaration& a, const Declaration& b) {
+      return a.place.offset < b.place.offset;
+    });
     drop_repeated_names();
     return std::move(file_);
   }
@@ -33,10 +38,15 @@ class JobReader {
  private:
   void read_top_level(const Node& table) {
     const std::string kind = kind_of(table);
-    if (kind.empty() || kind == "test") return;
+    if (kind.empty()) return;
+    if (kind == "test") {
+      read_tests(table, reading_);
+      return;
+    }
     if (table.kind != Node::Kind::table) {
       const bool named = kind != "job" && kind != "nodes";
-      diagnostics_.error(table.key.place, fmt::format("'{}' must be a table, not {}", kind, table.description()),
+      diagnostics_.error(table.key.place,
+                         fmt::format("'{}' must be a table, not {}", kind, table.description()),
                          fmt::format("start it with [{}{}]", kind, named ? ".NAME" : ""));
       file_.incomplete = true;
     } else if (kind == "job") {
@@ -60,8 +70,9 @@ class JobReader {
     if (table.scalar()) {
       const auto& keys = job_section().keys;
       auto key = std::find_if(keys.begin(), keys.end(), [&](const Key& known) { return known.name == name; });
-      diagnostics_.error(table.key.place, fmt::format("'{}' is outside any table", name),
-                         key != keys.end() ? "put the line [job] above it" : "put it under a header such as [source.NAME]");
+      diagnostics_.error(
+          table.key.place, fmt::format("'{}' is outside any table", name),
+          key != keys.end() ? "put the line [job] above it" : "put it under a header such as [source.NAME]");
       if (key != keys.end()) file_.job.written[name].faulty = true;
       return {};
     }
@@ -69,15 +80,17 @@ class JobReader {
     for (const auto& [theirs, ours] : synonyms) {
       if (theirs == absl::AsciiStrToLower(name)) meant = ours;
     }
-    diagnostics_.error(table.key.place, fmt::format("unknown kind of table '{}'", name),
-                       meant ? fmt::format("did you mean '{}'?", *meant) : "a table is one of " + either_of(kinds));
+    diagnostics_.error(
+        table.key.place, fmt::format("unknown kind of table '{}'", name),
+        meant ? fmt::format("did you mean '{}'?", *meant) : "a table is one of " + either_of(kinds));
     if (!meant) file_.incomplete = true;
     return meant.value_or("");
   }
 
   void read_nodes(const Node& table) {
     Section section{"nodes"};
-    for (const Node& node : table.children) section.keys.push_back({.name = node.key.value, .kind = ValueKind::address});
+    for (const Node& node : table.children)
+      section.keys.push_back({.name = node.key.value, .kind = ValueKind::address});
     const Declaration nodes = read_keys(section, table, reading_);
     for (const Node& node : table.children) file_.nodes[node.key.value] = nodes.settings.text(node.key.value);
   }
@@ -105,9 +118,11 @@ class JobReader {
   void check_name(const Text& name) {
     auto forbidden = [](char c) { return c == '.' || c == '/' || c == '\\' || absl::ascii_iscntrl(c); };
     if (name.value.empty() || std::any_of(name.value.begin(), name.value.end(), forbidden)) {
-      diagnostics_.error(name.place, "a step's name can't be empty, or hold a dot, a slash or a control character");
+      diagnostics_.error(name.place,
+                         "a step's name can't be empty, or hold a dot, a slash or a control character");
     } else if (name.value.size() > limits::step_name_bytes) {
-      diagnostics_.error(name.place, fmt::format("a step's name may have at most {} bytes", limits::step_name_bytes));
+      diagnostics_.error(name.place,
+                         fmt::format("a step's name may have at most {} bytes", limits::step_name_bytes));
     }
   }
 
@@ -122,7 +137,8 @@ class JobReader {
       }
       const Declaration& other = unique[first->second];
       diagnostics_.error(step.place, fmt::format("two steps are named '{}'", step.name),
-                         fmt::format("rename this one, or the {} on line {}", other.kind, diagnostics_.line_of(other.place)));
+                         fmt::format("rename this one, or the {} on line {}", other.kind,
+                                     diagnostics_.line_of(other.place)));
       file_.incomplete = true;
       file_.ambiguous.insert(step.name);
     }
@@ -136,6 +152,8 @@ class JobReader {
 
 }  // namespace
 
-JobFile read_job(const Node& document, const KeyReading& reading) { return JobReader(reading).read(document); }
+JobFile read_job(const Node& document, const KeyReading& reading) {
+  return JobReader(reading).read(document);
+}
 
 }  // namespace weir

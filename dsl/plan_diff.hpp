@@ -24,6 +24,9 @@ struct StepSignature {
   std::string behaviour;
 };
 
+/// An aspect of `shape` that starts so binds only while both sides have its aggregate.
+inline constexpr std::string_view argument_aspect = "the type of ";
+
 std::vector<StepSignature> signatures_of(const Plan& plan);
 
 struct StepChange {

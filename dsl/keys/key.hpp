@@ -37,6 +37,10 @@ enum class ValueKind : std::uint8_t {
   table,
   /// A flag that is true when given as a table. Its keys are listed as "group.member".
   group,
+  /// A table of each stream's rows in a test. It is not in Settings.
+  streams,
+  /// The steps of a test. They are not in Settings.
+  test_steps,
 };
 
 struct Key {
@@ -77,6 +81,8 @@ std::vector<std::string> words_of(std::string_view words);
 bool lists(std::string_view words, std::string_view word);
 
 const Section& job_section();
+const Section& test_section();
+const Section& test_step_section();
 /// Every kind of step, in the order that data flows.
 std::span<const Section> step_sections();
 

@@ -18,12 +18,29 @@ struct Reported {};
 
 /// Other systems' words for a choice.
 constexpr std::pair<std::string_view, std::string_view> synonyms[] = {
-    {"tumbling", "tumble"}, {"fixed", "tumble"},    {"sliding", "hop"},         {"slide", "hop"},
-    {"hopping", "hop"},     {"cumulative", "cumulate"}, {"proctime", "processing"}, {"rowtime", "event"},
-    {"console", "stdout"},  {"print", "stdout"},    {"filesystem", "file"},     {"csv", "file"},
-    {"json", "file"},       {"jdbc", "postgres"},   {"blackhole", "discard"},   {"datagen", "generator"},
-    {"socket", "tcp"},      {"ndjson", "json"},     {"tsv", "csv"},             {"xlsx", "excel"},
-    {"ignore", "skip"},     {"latest", "last"},     {"earliest", "first"},
+    {"tumbling", "tumble"},
+    {"fixed", "tumble"},
+    {"sliding", "hop"},
+    {"slide", "hop"},
+    {"hopping", "hop"},
+    {"cumulative", "cumulate"},
+    {"proctime", "processing"},
+    {"rowtime", "event"},
+    {"console", "stdout"},
+    {"print", "stdout"},
+    {"filesystem", "file"},
+    {"csv", "file"},
+    {"json", "file"},
+    {"jdbc", "postgres"},
+    {"blackhole", "discard"},
+    {"datagen", "generator"},
+    {"socket", "tcp"},
+    {"ndjson", "json"},
+    {"tsv", "csv"},
+    {"xlsx", "excel"},
+    {"ignore", "skip"},
+    {"latest", "last"},
+    {"earliest", "first"},
 };
 
 std::string lower(std::string_view text) { return absl::AsciiStrToLower(std::string(text)); }
@@ -88,13 +105,16 @@ Settings::Entry read_scalar(const Key& key, const std::string& text, const std::
     case ValueKind::path:
       if (text.empty()) throw BadValue(fmt::format("'{}' is empty", key.name));
       if (std::any_of(text.begin(), text.end(), absl::ascii_iscntrl)) {
-        throw BadValue("the path holds a control character", R"(in "double quotes" \t and \n are escapes; use / between folders)");
+        throw BadValue("the path holds a control character",
+                       R"(in "double quotes" \t and \n are escapes; use / between folders)");
       }
       if (text.starts_with("~/")) throw BadValue("~ is not expanded in a job file", "write ${HOME}/...");
       return (folder / std::filesystem::path(text).lexically_normal()).string();
     case ValueKind::list: return Settings::List{text};
     case ValueKind::text:
-    case ValueKind::table: break;
+    case ValueKind::table:
+    case ValueKind::streams:
+    case ValueKind::test_steps: break;
   }
   return text;
 }
@@ -128,6 +148,7 @@ class KeyReader {
 
   std::string title() const {
     if (section_.name == "job") return "[job]";
+    if (section_.name.starts_with("test")) return fmt::format("[[{}]]", section_.name);
     return type_.empty() ? fmt::format("{} '{}'", section_.name, result_.name)
                          : fmt::format("{} {} '{}'", type_, section_.name, result_.name);
   }
@@ -164,7 +185,8 @@ class KeyReader {
     if (meant) {
       hint = fmt::format("did you mean '{}'?", *meant);
       // The key that was meant is not also missing.
-      result_.written.try_emplace(prefix + *meant, Declaration::Written{member.key.place, member.place, {}, {}, true});
+      result_.written.try_emplace(prefix + *meant,
+                                  Declaration::Written{member.key.place, member.place, {}, {}, true});
     } else if (!other_types.empty()) {
       hint = fmt::format("'{}' is for type {}", name, either_of(words_of(other_types)));
     } else if (std::string home = home_of(name); !home.empty()) {
@@ -172,12 +194,14 @@ class KeyReader {
     } else {
       hint = "it may have " + either_of(known);
     }
-    reading_.diagnostics.error(member.key.place, fmt::format("unknown key '{}{}' in {}", prefix, name, title()), hint);
+    reading_.diagnostics.error(member.key.place,
+                               fmt::format("unknown key '{}{}' in {}", prefix, name, title()), hint);
   }
 
   static std::string home_of(std::string_view name) {
     auto has = [&](const Section& section) {
-      return std::any_of(section.keys.begin(), section.keys.end(), [&](const Key& key) { return key.name == name; });
+      return std::any_of(section.keys.begin(), section.keys.end(),
+                         [&](const Key& key) { return key.name == name; });
     };
     std::vector<std::string> homes;
     if (has(job_section())) homes.emplace_back("[job]");
@@ -197,7 +221,7 @@ class KeyReader {
         read_table(key, node);
       } else if (key.kind == ValueKind::group) {
         read_group(key, node);
-      } else {
+      } else if (key.kind != ValueKind::streams && key.kind != ValueKind::test_steps) {
         read_single(key, node, written);
       }
     } catch (const BadValue& fault) {
@@ -222,7 +246,8 @@ class KeyReader {
     const std::string& text = written.texts.emplace_back(text_of(key, key.name, single)).value;
     if (key.kind != ValueKind::choice && lists(key.choices, lower(text))) {
       written.word = lower(text);
-    } else if (single.kind == Node::Kind::boolean && (key.kind == ValueKind::path || key.kind == ValueKind::text)) {
+    } else if (single.kind == Node::Kind::boolean &&
+               (key.kind == ValueKind::path || key.kind == ValueKind::text)) {
       throw BadValue(fmt::format("'{}' takes a string, not {}", key.name, text), std::string(key.doc));
     } else {
       result_.settings.set(std::string(key.name), read_scalar(key, text, reading_.folder));
@@ -246,7 +271,8 @@ class KeyReader {
     }
     if (written.faulty) return;
     if (values.empty() && !key.required.empty()) {
-      throw BadValue(fmt::format("'{}' is empty", key.name), fmt::format("write it like {} = {}", key.name, example));
+      throw BadValue(fmt::format("'{}' is empty", key.name),
+                     fmt::format("write it like {} = {}", key.name, example));
     }
     result_.settings.set(std::string(key.name), std::move(values));
   }
@@ -297,8 +323,9 @@ class KeyReader {
       return read(member, node);
     }
     if (text == "true" && members.empty()) return result_.settings.set(std::string(key.name), true);
-    throw BadValue(fmt::format("'{}' takes a table of {}", key.name, either_of(members)),
-                   fmt::format("write it like {} = {{ {} = ... }}", key.name, members.empty() ? "" : members[0]));
+    throw BadValue(
+        fmt::format("'{}' takes a table of {}", key.name, either_of(members)),
+        fmt::format("write it like {} = {{ {} = ... }}", key.name, members.empty() ? "" : members[0]));
   }
 
   bool readable(const Key& key, const std::string& text) const {
@@ -315,10 +342,12 @@ class KeyReader {
     const std::size_t dot = key.name.find('.');
     if (dot != key.name.npos && !result_.settings.flag(key.name.substr(0, dot))) return;
     if (!key.fallback.empty()) {
-      result_.settings.set(std::string(key.name), read_scalar(key, std::string(key.fallback), reading_.folder));
+      result_.settings.set(std::string(key.name),
+                           read_scalar(key, std::string(key.fallback), reading_.folder));
     } else if (!key.required.empty()) {
       std::string hint = fmt::format("add {} = {}", key.name, key.required);
-      if (key.kind == ValueKind::choice) hint += fmt::format("; it may be {}", either_of(words_of(key.choices)));
+      if (key.kind == ValueKind::choice)
+        hint += fmt::format("; it may be {}", either_of(words_of(key.choices)));
       reading_.diagnostics.error(result_.place, fmt::format("{} needs '{}'", title(), key.name), hint);
       result_.written[std::string(key.name)] = {result_.place, result_.place, {}, {}, true};
     }

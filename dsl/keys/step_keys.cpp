@@ -104,6 +104,28 @@ std::vector<Key> top_keys() {
       parallelism_key,
   };
 }
+
+std::vector<Key> test_step_keys() {
+  return {
+      {.name = "input", .kind = streams, .doc = "For each source, its rows, or text in its format.", .mistaken = "given inputs rows"},
+      {.name = "partition", .kind = text, .doc = "The partition that the input arrives on."},
+      {.name = "advance", .kind = duration, .doc = "Moves the wall clock on.", .mistaken = "wait sleep"},
+      {.name = "restart", .kind = flag, .doc = "Saves all state and goes on from it."},
+      {.name = "end", .kind = flag, .doc = "Ends every input.", .mistaken = "finish drain"},
+      {.name = "expect", .kind = streams, .doc = "For each stream, its rows since it was last checked.", .mistaken = "output outputs"},
+      {.name = "ordered", .kind = flag, .doc = "The expected rows must come in this order."},
+  };
+}
+
+std::vector<Key> test_keys() {
+  std::vector<Key> keys = test_step_keys();
+  keys.insert(keys.begin(), {
+      {.name = "name", .kind = text, .doc = "What the test shows."},
+      {.name = "clock", .kind = text, .doc = "The wall clock at the start.", .fallback = "2100-01-01 00:00:00", .mistaken = "now start"},
+      {.name = "step", .kind = test_steps, .doc = "What happens, in order. Without it, the test is one step that ends the input."},
+  });
+  return keys;
+}
 // clang-format on
 
 Section step(std::string_view name, std::string_view doc, std::vector<Key> keys) {
@@ -129,6 +151,16 @@ bool lists(std::string_view words, std::string_view word) {
 
 const Section& job_section() {
   static const Section section{"job", "What holds for the whole job.", job_keys()};
+  return section;
+}
+
+const Section& test_section() {
+  static const Section section{"test", "Run by weir test.", test_keys()};
+  return section;
+}
+
+const Section& test_step_section() {
+  static const Section section{"test.step", "One step of a test.", test_step_keys()};
   return section;
 }
 

@@ -1,0 +1,215 @@
+// A step's signature. Shapes are stored in checkpoints and compared with those of later releases, so the
+// wording of an aspect or of its value is part of the checkpoint format.
+#include <absl/strings/ascii.h>
+#include <fmt/core.h>
+#include <xxhash.h>
+
+#include <algorithm>
+
+#include "dsl/diagnostics.hpp"
+#include "dsl/plan_diff.hpp"
+#include "dsl/quantities.hpp"
+#include "dsl/steps/step_check.hpp"
+#include "dsl/steps/wiring.hpp"
+
+namespace weir {
+namespace {
+
+/// Gathers parts, each set off from the next, into one hash.
+class Digest {
+ public:
+  template <class... Parts>
+  void add(const Parts&... parts) {
+    (add_one(parts), ...);
+  }
+
+  std::string text() const {
+    const XXH128_hash_t hash = XXH3_128bits(bytes_.data(), bytes_.size());
+    return fmt::format("{:016x}{:016x}", hash.high64, hash.low64);
+  }
+
+ private:
+  void add_one(const std::string& part) { bytes_ += std::to_string(part.size()) + ':' + part; }
+  void add_one(const ExprPtr& expr) { add_one(expr ? expr->canonical : std::string()); }
+  void add_one(Duration duration) { add_one(to_string(duration)); }
+  void add_one(const Field& field) { add(field.name, to_string(field.type)); }
+  void add_one(const AggregateCall& call) { add_one(call.canonical); }
+  void add_one(const TopStep::SortKey& key) { add(key.value, key.descending); }
+  void add_one(const SourceColumn& column) { add(column.input_name, column.time_form, column.time_layout); }
+  void add_one(const Schema& schema) { add(schema.fields, schema.has_event_time, schema.updating); }
+  template <class Number>
+  requires std::is_scalar_v<Number>
+  void add_one(Number number) { add_one(std::to_string(static_cast<std::int64_t>(number))); }
+  template <class T>
+  void add_one(const std::optional<T>& part) {
+    part ? add_one(*part) : add_one(std::string());
+  }
+  template <class T>
+  void add_one(const std::vector<T>& parts) {
+    add_one(parts.size());
+    for (const T& part : parts) add_one(part);
+  }
+
+  std::string bytes_;
+};
+
+void append(std::string& list, const std::string& entry) { list += (list.empty() ? "" : ", ") + entry; }
+
+class Signer {
+ public:
+  Signer(const Plan& plan, const Step& step) : plan_(plan), step_(step) {}
+
+  StepSignature sign() {
+    std::visit([this](const auto& spec) { add(spec); }, step_.spec);
+    for (auto& [aspect, value] : shape_) {
+      value = plan_.redact(value);
+      layout_.add(aspect, value);
+    }
+    behaviour_.add(layout_.text(), plan_.time_zone, step_.input, step_.output);
+    for (StreamRef input : step_.inputs) behaviour_.add(stream_name(plan_, input));
+    behaviour_.add(step_.parallelism, step_.actor_per_key, step_.nodes);
+    if (!step_.parallelism && !step_.as<SourceStep>() && !step_.as<SinkStep>())
+      behaviour_.add(plan_.parallelism);
+    const bool holds_state = !step_.as<SourceStep>() && !step_.as<SelectStep>() && !step_.as<SinkStep>();
+    return {step_.name,     std::string(step_.kind()), holds_state, std::move(shape_),
+            layout_.text(), behaviour_.text()};
+  }
+
+ private:
+  void add(const SourceStep& source) {
+    shape_["type"] = source.type;
+    if (source.settings.has("topic")) shape_["topic"] = source.settings.text("topic");
+    if (source.settings.has("path")) {
+      // From the job's folder, so that a job can be moved together with its input and state.
+      const std::string path = source.settings.text("path");
+      const std::string folder = (plan_.text.path.parent_path() / "").string();
+      shape_["path"] = folder != "/" && path.starts_with(folder) ? path.substr(folder.size()) : path;
+    }
+    add(source.settings);
+    behaviour_.add(source.columns, source.format, source.skip_bad_rows);
+  }
+
+  void add(const SinkStep& sink) {
+    add(sink.settings);
+    behaviour_.add(sink.format);
+  }
+
+  void add(const SelectStep& select) { behaviour_.add(select.where, select.columns); }
+
+  void add(const WindowStep& window) {
+    constexpr const char* kinds[] = {"tumble", "hop", "cumulate", "session", "global"};
+    shape_["type"] = kinds[static_cast<int>(window.kind)];
+    shape_["key"] = keys_in_words(window.keys);
+    shape_["time"] = window.time == TimeDomain::event ? "event" : "processing";
+    shape_["time_zone"] = plan_.time_zone;
+    if (window.size.count != 0) shape_["size"] = to_string(window.size);
+    if (window.kind == WindowKind::hop) shape_["slide"] = to_string(window.slide);
+    if (window.kind == WindowKind::cumulate) shape_["step"] = to_string(window.slide);
+    if (window.offset != 0) shape_["offset"] = duration_text(window.offset);
+    if (window.gap != 0) shape_["gap"] = duration_text(window.gap);
+    if (window.allowed_lateness) shape_["allowed_lateness"] = duration_text(*window.allowed_lateness);
+    if (window.skip_unchanged) shape_["skip_unchanged"] = "true";
+    if (window.fill) shape_["fill"] = "on";
+    shape_["input"] = step_.input.updating ? "updating" : "append-only";
+    shape_["output"] = step_.output.updating ? "updating" : "append-only";
+    for (const AggregateCall& call : window.aggregates) add_argument_types(call);
+
+    layout_.add(window.aggregates);
+    const auto& trigger = window.trigger;
+    behaviour_.add(window.where, window.outputs, window.having, window.purge, window.emit_changes,
+                   window.early);
+    behaviour_.add(window.max_length, window.until, window.fill, trigger.count, trigger.every, trigger.when);
+    if (!trigger.custom) return;
+    for (const auto& [name, function] : plan_.extensions->triggers) {
+      if (&function == trigger.custom) shape_["trigger.custom"] = name;
+    }
+  }
+
+  void add(const DedupStep& dedup) {
+    shape_["key"] = keys_in_words(dedup.keys);
+    shape_["keep"] = dedup.keep == DedupStep::Keep::first ? "first" : "last";
+    shape_["order"] = dedup.order == DedupStep::Order::arrival ? "arrival" : "event_time";
+    shape_["emit"] = dedup.emit == DedupStep::Emit::final_rows ? "final" : "changes";
+    shape_["time"] = step_.input.has_event_time ? "event" : "processing";
+    if (holds_rows(dedup)) shape_["column list"] = columns_in_words();
+    behaviour_.add(dedup.ttl);
+  }
+
+  void add(const TopStep& top) {
+    shape_["key"] = keys_in_words(top.keys);
+    shape_["count"] = std::to_string(top.count);
+    for (const auto& key : top.by)
+      append(shape_["by"], key.value->canonical + (key.descending ? " DESC" : ""));
+    shape_["input"] = step_.input.updating ? "updating" : "append-only";
+    shape_["column list"] = columns_in_words();
+  }
+
+  void add(const Settings& settings) {
+    for (const auto& [key, entry] : settings.entries()) {
+      behaviour_.add(key);
+      if (const auto* text = std::get_if<std::string>(&entry)) add_setting(*text);
+      if (const auto* flag = std::get_if<bool>(&entry)) behaviour_.add(*flag);
+      if (const auto* number = std::get_if<std::int64_t>(&entry)) behaviour_.add(*number);
+      if (const auto* list = std::get_if<Settings::List>(&entry)) {
+        for (const std::string& text : *list) add_setting(text);
+      }
+      if (const auto* table = std::get_if<Settings::Table>(&entry)) {
+        for (const auto& [name, text] : *table) add_setting(name + "=" + text);
+      }
+    }
+  }
+
+  /// A secret adds only 16 check bits: enough to notice that it changed, and too few to confirm a guess.
+  void add_setting(const std::string& text) {
+    behaviour_.add(plan_.redact(text), XXH3_64bits(text.data(), text.size()) & 0xFFFF);
+  }
+
+  /// The aspect names the aggregate without its types, so that it is found again when they change.
+  void add_argument_types(const AggregateCall& call) {
+    std::vector<bool> read(step_.input.fields.size());
+    for (const ExprPtr& argument : call.arguments) mark_columns(*argument, read);
+    std::string names;
+    std::string types;
+    for (auto at = read.begin(); (at = std::find(at, read.end(), true)) != read.end(); ++at) {
+      const Field& field = step_.input.fields[static_cast<std::size_t>(at - read.begin())];
+      append(names, field.name);
+      append(types, to_string(field.type));
+    }
+    std::string spelling = absl::AsciiStrToLower(call.text);
+    absl::RemoveExtraAsciiWhitespace(&spelling);
+    if (!names.empty())
+      shape_[plan_.redact(fmt::format("{}{} in {}", argument_aspect, names, spelling))] = types;
+  }
+
+  std::string keys_in_words(const std::vector<ExprPtr>& keys) const {
+    std::string words;
+    for (const ExprPtr& key : keys) {
+      const bool column = key->kind == Expr::Kind::column;
+      append(words,
+             column ? step_.input.fields[key->column].name + " " + to_string(key->type) : key->canonical);
+    }
+    return "[" + words + "]";
+  }
+
+  std::string columns_in_words() const {
+    std::string words;
+    for (const Field& field : step_.input.fields) append(words, field.name + " " + to_string(field.type));
+    return "[" + words + "]";
+  }
+
+  const Plan& plan_;
+  const Step& step_;
+  std::map<std::string, std::string> shape_;
+  Digest layout_;
+  Digest behaviour_;
+};
+
+}  // namespace
+
+std::vector<StepSignature> signatures_of(const Plan& plan) {
+  std::vector<StepSignature> signatures;
+  for (const Step& step : plan.steps) signatures.push_back(Signer(plan, step).sign());
+  return signatures;
+}
+
+}  // namespace weir
