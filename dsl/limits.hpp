@@ -18,6 +18,8 @@ inline constexpr std::size_t job_errors = 100;
 inline constexpr int toml_depth = 32;
 inline constexpr std::size_t step_name_bytes = 128;
 inline constexpr int duration_years = 1000;
+/// Fired by one `advance` of a [[test]].
+inline constexpr std::size_t test_timers = 10'000'000;
 inline constexpr int parallelism = 1024;
 inline constexpr std::int64_t windows_per_row = 1'000'000;
 

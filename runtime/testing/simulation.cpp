@@ -1,0 +1,209 @@
+#include "runtime/testing/simulation.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "dsl/limits.hpp"
+#include "runtime/formats/framer.hpp"
+
+namespace weir {
+namespace {
+
+PlanPtr with_every_column(Plan plan) {
+  for (Step& step : plan.steps) {
+    step.output_used.assign(step.output.fields.size(), true);
+    // A source's flag is left alone, since it decides what a bad row does.
+    if (step.as<WindowStep>()) step.side_output_used = true;
+  }
+  return std::make_shared<const Plan>(std::move(plan));
+}
+
+Failure failure_in(const Step& step, std::string_view cause) {
+  return Failure(fmt::format("{} '{}': {}", step.kind(), step.name, cause));
+}
+
+}  // namespace
+
+void Simulation::Stage::emit(Port port, const BatchPtr& batch) {
+  if (rows_in(batch) == 0) return;
+  Batch plain = *batch;
+  plain.hashes = plain.positions = nullptr;
+  (*this)[port].fresh.push_back(share(std::move(plain)));
+  (*this)[port].kept.push_back(batch);
+}
+
+Simulation::Simulation(const Plan& plan, Micros now)
+    : plan_(with_every_column(plan)), now_(now), stages_(plan.steps.size()) {
+  for (std::size_t i = 0; i < stages_.size(); ++i) {
+    const StepRef step{plan_, i};
+    if (const auto* source = step->as<SourceStep>()) {
+      stages_[i].partitions.emplace(*source).configure(*plan_, i);
+    } else if (!step->as<SinkStep>()) {
+      stages_[i].transform = make_transform(step);
+      if (!step->as<SelectStep>()) stages_[i].kernel = make_operator(step);
+    }
+  }
+}
+
+void Simulation::open(std::size_t source, const std::string& partition) {
+  stages_[source].partitions->open(partition, now_);
+}
+
+void Simulation::feed(std::size_t source, const std::string& partition, const std::vector<Row>& rows) {
+  const Step& step = plan_->steps[source];
+  Batch batch = batch_of(step.output.fields, rows);
+  if (auto event_time = step.as<SourceStep>()->event_time) batch.times = batch.columns[*event_time];
+  accept(source, partition, std::move(batch));
+}
+
+void Simulation::feed_text(std::size_t source, const std::string& partition, std::string_view text) {
+  const Step& step = plan_->steps[source];
+  auto buffer = std::make_shared<Buffer>();
+  buffer->append(text);
+  auto decoder = std::make_shared<const Decoder>(step, plan_->time_zone);
+  Framer framer(decoder);
+  const Frame frame = framer.next(buffer->view(), Input::ended);
+  if (frame.size == 0) return;
+  Decoded decoded = decoder->decode(buffer, buffer->view().substr(frame.skip, frame.size), *framer.layout());
+
+  const SourceStep& spec = *step.as<SourceStep>();
+  const bool goes_on = step.side_output_used || spec.skip_bad_rows || spec.settings.has("listen");
+  std::vector<Row> rejected;
+  for (const BadRow& bad : decoded.bad) {
+    std::string origin = fmt::format("{}:{}", partition, frame.skipped_lines + bad.line + 1);
+    if (!goes_on) throw failure_in(step, origin + ": " + bad.reason);
+    rejected.push_back({origin, bad.reason, bad.record});
+  }
+  stages_[source].emit(Port::side, share(batch_of(step.side_output.fields, rejected)));
+  accept(source, partition, std::move(decoded.rows));
+}
+
+void Simulation::accept(std::size_t source, const std::string& partition, Batch rows) {
+  Stage& stage = stages_[source];
+  if (rows.times && rows.slots > 0) rows.watermarks = stage.partitions->observe(partition, *rows.times, now_);
+  stage.emit(Port::main, share(std::move(rows)));
+  settle();
+}
+
+void Simulation::advance(Micros elapsed) {
+  const Micros target = now_ + elapsed;
+  settle();
+  for (std::size_t timers = 0; now_ < target; ++timers) {
+    if (timers == limits::test_timers) {
+      throw Failure(
+          fmt::format("one advance may pass at most {} timers; use a shorter one", limits::test_timers));
+    }
+    now_ = std::clamp(next_timer().value_or(target), now_ + 1, target);
+    settle();
+  }
+}
+
+std::optional<Micros> Simulation::next_timer() const {
+  std::optional<Micros> first;
+  for (const Stage& stage : stages_) {
+    auto timer = stage.partitions ? stage.partitions->next_timer()
+                 : stage.kernel   ? stage.kernel->next_timer()
+                                  : std::nullopt;
+    if (timer && (!first || *timer < *first)) first = timer;
+  }
+  return first;
+}
+
+void Simulation::restart() {
+  for (std::size_t i = 0; i < stages_.size(); ++i) {
+    Stage& stage = stages_[i];
+    if (stage.partitions) {
+      Watermarks restored(*plan_->steps[i].as<SourceStep>(), stage.partitions->watermark());
+      restored.configure(*plan_, i);
+      for (const std::string& name : stage.partitions->partitions()) {
+        restored.open(name, now_, stage.partitions->watermark_of(name));
+      }
+      stage.partitions.emplace(std::move(restored));
+    } else if (stage.kernel) {
+      const SavedState saved = stage.kernel->save(SaveMode::whole);
+      const std::string_view chain[] = {saved.bytes};
+      stage.transform = make_transform({plan_, i});
+      stage.kernel = make_operator({plan_, i});
+      stage.kernel->restore(chain, KeyRange{});
+    }
+  }
+  settle();
+}
+
+void Simulation::end() {
+  for (Stage& stage : stages_) {
+    if (stage.partitions) stage.partitions->finish();
+  }
+  settle();
+}
+
+std::vector<BatchPtr> Simulation::take(StreamRef stream) {
+  return std::exchange(stages_[stream.step][stream.port].kept, {});
+}
+
+void Simulation::settle() {
+  for (std::size_t i = 0; i < stages_.size(); ++i) {
+    try {
+      stages_[i].partitions ? run_source(stages_[i]) : run_step(plan_->steps[i], stages_[i]);
+    } catch (const Failure& failure) {
+      throw failure_in(plan_->steps[i], failure.what());
+    }
+  }
+  for (Stage& stage : stages_) {
+    for (Stream& stream : stage.ports) stream.fresh.clear();
+  }
+}
+
+void Simulation::run_source(Stage& stage) const {
+  stage.partitions->advance(now_);
+  stage.idle = stage.partitions->idle();
+  stage[Port::main].watermark = stage[Port::side].watermark = stage.partitions->watermark();
+}
+
+void Simulation::run_step(const Step& step, Stage& stage) {
+  for (StreamRef input : step.inputs) {
+    for (const BatchPtr& batch : stages_[input.step][input.port].fresh) {
+      BatchPtr rows = stage.transform ? stage.transform->apply(batch, now_) : batch;
+      if (!stage.kernel) {
+        stage.emit(Port::main, rows);
+      } else if (rows) {
+        stage.kernel->push(rows, now_);
+        release(stage);
+      }
+    }
+  }
+  merge_watermarks(step, stage);
+  if (stage.kernel) {
+    release(stage);
+    // Rows that the kernel holds would become late if other inputs were let past them.
+    stage.idle = stage.idle && (traits_of(step).output_order == OutputOrder::input || stage.kernel->empty());
+  }
+  stage[Port::main].watermark = stage.kernel ? stage.kernel->output_watermark() : stage.input_watermark;
+  stage[Port::side].watermark = stage.input_watermark;
+}
+
+void Simulation::release(Stage& stage) const {
+  constexpr std::size_t rows_at_once = 1024;
+  stage.kernel->advance(stage.input_watermark, now_);
+  while (auto output = stage.kernel->pull(rows_at_once)) stage.emit(output->port, output->batch);
+}
+
+/// Idle inputs hold nothing back. When only they are left, the furthest of them leads.
+void Simulation::merge_watermarks(const Step& step, Stage& stage) {
+  Micros least_active = end_of_time;
+  std::optional<Micros> greatest_idle;
+  for (StreamRef input : step.inputs) {
+    const Micros watermark = stages_[input.step][input.port].watermark;
+    if (!stages_[input.step].idle) {
+      least_active = std::min(least_active, watermark);
+    } else if (watermark != end_of_time) {
+      greatest_idle = std::max(greatest_idle.value_or(start_of_time), watermark);
+    }
+  }
+  stage.idle = least_active == end_of_time && greatest_idle;
+  stage.input_watermark = std::max(stage.input_watermark, stage.idle ? *greatest_idle : least_active);
+}
+
+}  // namespace weir
