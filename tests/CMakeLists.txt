@@ -24,7 +24,7 @@ weir_test_folder(expr)
 
 weir_test_folder(data)
 
-weir_test_folder(formats)
+weir_test_folder(formats absl::time)
 
 weir_test_folder(windows)
 

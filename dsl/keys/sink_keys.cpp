@@ -1,7 +1,11 @@
 // The keys of [sink.NAME].
+#include <absl/strings/ascii.h>
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "dsl/declaration.hpp"
+#include "dsl/http_url.hpp"
 #include "dsl/keys/key.hpp"
 
 namespace weir {
@@ -26,6 +30,10 @@ std::vector<Key> sink_keys() {
 
       {.name = "url", .kind = text, .types = "http", .doc = "Where rows are posted.", .required = R"("https://example.com/rows")", .secret = true},
       {.name = "headers", .kind = table, .types = "http", .doc = "Added to each request.", .secret = true},
+      {.name = "ca", .kind = path, .types = "http", .doc = "A PEM file of the authorities to trust, in place of the system's.", .mistaken = "ca_file cacert"},
+      {.name = "batch_size", .kind = size, .types = "http", .doc = "The largest body of a request, unless one row is larger.", .fallback = "1MB", .least = 1},
+      {.name = "timeout", .kind = duration, .types = "http", .doc = "How long a silent server is given before the request is repeated.",
+       .fallback = "30s", .least = millisecond, .most = day},
 
       {.name = "brokers", .kind = list, .types = "kafka", .doc = "Bootstrap servers, as host:port.", .required = R"("localhost:9092")",
        .mistaken = "bootstrap_servers servers"},
@@ -41,9 +49,67 @@ std::vector<Key> sink_keys() {
   // clang-format on
 }
 
+namespace {
+
+void check_headers(Declaration& sink) {
+  auto is_token = [](char byte) {
+    return absl::ascii_isalnum(byte) ||
+           std::string_view("!#$%&'*+-.^_`|~").find(byte) != std::string_view::npos;
+  };
+  auto is_control = [](char byte) { return absl::ascii_iscntrl(byte) && byte != '\t'; };
+  for (const auto& [name, value] : sink.settings.table("headers")) {
+    std::string lower = absl::AsciiStrToLower(name);
+    if (name.empty() || !std::all_of(name.begin(), name.end(), is_token)) {
+      sink.error("headers", "a header's name may hold only letters, digits and signs such as - and _");
+    } else if (std::any_of(value.begin(), value.end(), is_control)) {
+      sink.error("headers",
+                 fmt::format("the header {} holds a line break or another control character", name));
+    } else if (lower == "content-length" || lower == "transfer-encoding") {
+      sink.error("headers", fmt::format("the header {} is set for each request", name), "remove it");
+    }
+  }
+}
+
+void check_url(Declaration& sink) {
+  if (!sink.settings.has("url")) return;
+  try {
+    if (!HttpUrl::parse(sink.settings.text("url")).secure && sink.given("ca")) {
+      sink.error("ca", "ca has no effect on an http:// URL", "use https://");
+    }
+  } catch (const Failure& failure) {
+    sink.error("url", failure.what(), R"(write it like "https://example.com/rows")");
+  }
+}
+
+void check_kafka_format(Declaration& sink, const Schema* input) {
+  std::string format = sink.settings.text("format");
+  auto is_rest = [](const Field& field) { return field.type.kind == TypeKind::rest; };
+  if (format == "table" || format == "excel") {
+    sink.error("format", "a Kafka record is json or csv");
+  } else if (format == "csv" && input && std::any_of(input->fields.begin(), input->fields.end(), is_rest)) {
+    sink.error("format", R"(a CSV record has no header to name the fields that "*" carries)",
+               R"(use format = "json", or list the fields)");
+  }
+}
+
+}  // namespace
+
 void check_sink_keys(Declaration& sink, const Schema* input) {
-  if (input && input->updating && sink.settings.text("type") == "postgres" && !sink.given("key")) {
-    sink.error("input", "this input updates its rows, so the table needs a key to find them by",
+  const Settings& settings = sink.settings;
+  const std::string type = settings.text("type");
+  if (type == "http") {
+    check_url(sink);
+    check_headers(sink);
+  }
+  if (type == "kafka") check_kafka_format(sink, input);
+  if (settings.flag("roll") && !sink.given("roll.size") && !sink.given("roll.every") &&
+      !settings.has("roll.size") && !settings.has("roll.every")) {
+    sink.error("roll", "roll needs a size or an age",
+               R"(write roll = "1h", or roll = { size = "100MB", every = "1h" })");
+  }
+  if (input && input->updating && (type == "postgres" || type == "kafka") && !sink.faulty("key") &&
+      settings.list("key").empty()) {
+    sink.error("input", "this input updates its rows, so the sink needs a key to find them by",
                R"(add key = ["..."] with the columns that identify a row)");
   }
 }

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "runtime/connectors/sinks/sinks.hpp"
 
 namespace weir {
@@ -22,6 +24,14 @@ constexpr SinkType sink_types[] = {
     {"discard", open_discard_sink},  //
     {"stdout", open_stream_sink},    //
     {"file", open_file_or_parts},    //
+    {"tcp", open_tcp_sink},          //
+    {"http", open_http_sink},        //
+#ifdef WEIR_WITH_KAFKA
+    {"kafka", open_kafka_sink},
+#endif
+#ifdef WEIR_WITH_POSTGRES
+    {"postgres", open_postgres_sink},
+#endif
 };
 
 }  // namespace
@@ -35,6 +45,18 @@ std::unique_ptr<Sink> open_sink(const ConnectorContext& context, const Saved& sa
 }
 
 bool tied_to_node(const SinkStep& sink) { return sink.type == "file"; }
+
+std::vector<std::size_t> key_columns_of(const Step& step) {
+  std::vector<std::size_t> columns;
+  const std::vector<Field>& fields = step.input.fields;
+  for (const std::string& name : step.as<SinkStep>()->settings.list("key")) {
+    auto found =
+        std::find_if(fields.begin(), fields.end(), [&](const Field& field) { return field.name == name; });
+    if (found == fields.end()) throw Failure(fmt::format(R"(the key "{}" is not a column)", name));
+    columns.push_back(static_cast<std::size_t>(found - fields.begin()));
+  }
+  return columns;
+}
 
 Writer start_saved(std::string_view kind) {
   Writer writer;

@@ -9,6 +9,7 @@
 #include <array>
 
 #include "runtime/formats/byte_lanes.hpp"
+#include "runtime/formats/text.hpp"
 
 namespace weir {
 namespace {
@@ -71,10 +72,17 @@ char* print_excel_cell(char* out, std::string_view text) {
   return plain && copy_if_plain_csv(out + 1, text) ? out + 1 + text.size() : quote_csv(out, "'", text);
 }
 
+/// Whether JSON can hold the text as it is, though it is not all ASCII.
+bool is_plain_utf8(char* out, std::string_view text) {
+  return copy_if_plain(out, text,
+                       [](lanes::Bytes b) { return ((b & ~0x1f) == 0) | (b == '"') | (b == '\\'); }) &&
+         is_utf8(text);
+}
+
 inline char* print_json_cell(char* out, std::string_view text) {
-  if (!copy_if_plain(out + 1, text, [](lanes::Bytes b) { return (b < ' ') | (b == '"') | (b == '\\'); })) {
-    return print_json_string(out, text);
-  }
+  bool ascii =
+      copy_if_plain(out + 1, text, [](lanes::Bytes b) { return (b < ' ') | (b == '"') | (b == '\\'); });
+  if (!ascii && !is_plain_utf8(out + 1, text)) return print_json_string(out, text);
   out[0] = out[text.size() + 1] = '"';
   return out + text.size() + 2;
 }

@@ -29,6 +29,9 @@ inline bool is_all_or_nothing(const ConnectorContext& context) {
   return !context.state_dir && !context.step.plan->live();
 }
 
+/// The places in the sink's input of the columns in its `key`.
+std::vector<std::size_t> key_columns_of(const Step& step);
+
 // A sink's saved state starts with a version byte and the name of its kind, which an edit may have changed.
 
 Writer start_saved(std::string_view kind);

@@ -1,0 +1,223 @@
+// One record for each row. On an updating stream a record is its key's latest row, and a tombstone says that
+// the key has none. A flush returns once the brokers have every record.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "runtime/connectors/kafka/client.hpp"
+#include "runtime/connectors/sinks/outage.hpp"
+#include "runtime/connectors/sinks/sinks.hpp"
+#include "runtime/formats/row_printer.hpp"
+
+namespace weir {
+namespace {
+
+constexpr int poll_milliseconds = 50;
+
+/// Comes before each record's key and value in an encoded batch.
+struct RecordSizes {
+  static constexpr std::uint32_t absent = ~std::uint32_t{0};
+  std::uint32_t key = absent;
+  std::uint32_t value = absent;
+};
+
+/// Takes the first row, and drops its newline.
+std::string_view take_row(std::string_view& rows, Format format) {
+  std::string_view row = rows.substr(0, size_of_rows_covering(rows, 1, format) - 1);
+  rows.remove_prefix(row.size() + 1);
+  return row;
+}
+
+/// A key of one column is that value's text, as Java's StringSerializer writes it. Several make a JSON
+/// object.
+class RecordEncoder final : public Encoder {
+ public:
+  explicit RecordEncoder(const StepRef& step)
+      : format_(step->as<SinkStep>()->format),
+        values_(format_, Schema{step->input.fields}, Zone(step.plan->time_zone)),
+        key_columns_(key_columns_of(*step)) {
+    Schema keys;
+    for (std::size_t column : key_columns_) keys.fields.push_back(step->input.fields[column]);
+    key_format_ = key_columns_.size() == 1 ? Format::csv : Format::json;
+    bool is_string = key_columns_.size() == 1 && keys.fields[0].type.kind == TypeKind::string;
+    if (!key_columns_.empty() && !is_string) keys_.emplace(key_format_, keys, Zone(step.plan->time_zone));
+  }
+
+  BufferPtr encode(const Batch& batch) override {
+    std::vector<std::string_view> keys = keys_of(batch);
+    value_text_.clear();
+    values_.print(batch, value_text_);
+    std::string_view values = value_text_.view();
+    auto records = std::make_shared<Buffer>();
+    records->reserve(values.size() + key_text_.size() + batch.rows() * sizeof(RecordSizes));
+    for (std::size_t row = 0; row < batch.rows(); ++row) {
+      std::string_view value = take_row(values, format_);
+      bool retracted = retracts(batch.change(batch.slot(row)));
+      // A consumer should not see a key vanish between the halves of an update.
+      if (retracted && row + 1 < keys.size() && keys[row + 1] == keys[row]) continue;
+      RecordSizes sizes;
+      if (!keys.empty()) sizes.key = static_cast<std::uint32_t>(keys[row].size());
+      if (!retracted) sizes.value = static_cast<std::uint32_t>(value.size());
+      std::memcpy(records->extend(sizeof sizes), &sizes, sizeof sizes);
+      if (!keys.empty()) records->append(keys[row]);
+      if (!retracted) records->append(value);
+    }
+    return records;
+  }
+
+ private:
+  std::vector<std::string_view> keys_of(const Batch& batch) {
+    std::vector<std::string_view> keys(key_columns_.empty() ? 0 : batch.rows());
+    key_text_.clear();
+    if (keys_) {
+      Batch key_batch{batch.slots, {}, batch.selection};
+      for (std::size_t column : key_columns_) key_batch.columns.push_back(batch.columns[column]);
+      keys_->print(key_batch, key_text_);
+    }
+    std::string_view text = key_text_.view();
+    for (std::size_t row = 0; row < keys.size(); ++row) {
+      keys[row] = keys_ ? take_row(text, key_format_)
+                        : batch.columns[key_columns_[0]]->data<std::string_view>()[batch.slot(row)];
+    }
+    return keys;
+  }
+
+  Format format_;
+  RowPrinter values_;
+  std::vector<std::size_t> key_columns_;
+  Format key_format_;
+  std::optional<RowPrinter> keys_;
+  Buffer key_text_;
+  Buffer value_text_;
+};
+
+void note_delivery(rd_kafka_t*, const rd_kafka_message_t* message, void*) {
+  auto& first_error = *static_cast<rd_kafka_resp_err_t*>(message->_private);
+  if (first_error == RD_KAFKA_RESP_ERR_NO_ERROR) first_error = message->err;
+}
+
+KafkaClient::Setup producer_setup() {
+  return {.defaults = {{"enable.idempotence", "true"},
+                       {"partitioner", "murmur2_random"},
+                       {"queue.buffering.max.kbytes", "32768"},
+                       {"reconnect.backoff.max.ms", "2000"}},
+          // A record never times out, which would drop it.
+          .fixed = {{"message.timeout.ms", "0"}},
+          .configure = [](rd_kafka_conf_t* conf) { rd_kafka_conf_set_dr_msg_cb(conf, note_delivery); }};
+}
+
+class KafkaSink final : public Sink {
+ public:
+  explicit KafkaSink(const ConnectorContext& context)
+      : step_(context.step),
+        outage_(context),
+        topic_name_(sink_of(context).settings.text("topic")),
+        client_(RD_KAFKA_PRODUCER, sink_of(context).settings, producer_setup()),
+        topic_(rd_kafka_topic_new(client_.get(), topic_name_.c_str(), nullptr), rd_kafka_topic_destroy) {
+    if (!topic_) refuse(rd_kafka_last_error());
+    check_topic();
+  }
+  ~KafkaSink() override { rd_kafka_purge(client_.get(), RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_INFLIGHT); }
+
+  std::unique_ptr<Encoder> make_encoder() const override { return std::make_unique<RecordEncoder>(step_); }
+  void begin(const Saved&, std::stop_token) override {}
+
+  void write(const BatchPtr& batch, const BufferPtr& encoded, std::stop_token stop) override {
+    if (rows_in(batch) == 0) return;
+    for (std::string_view records = encoded->view(); !records.empty();) {
+      RecordSizes sizes;
+      std::memcpy(&sizes, records.data(), sizeof sizes);
+      records.remove_prefix(sizeof sizes);
+      auto take = [&](std::uint32_t size) {
+        std::string_view taken = size == RecordSizes::absent ? std::string_view() : records.substr(0, size);
+        records.remove_prefix(taken.size());
+        return taken;
+      };
+      std::string_view key = take(sizes.key);
+      std::string_view value = take(sizes.value);
+      if (!produce(key, value)) {
+        wait_until(stop, [&] {
+          rd_kafka_poll(client_.get(), poll_milliseconds);
+          return produce(key, value);
+        });
+      }
+    }
+    rd_kafka_poll(client_.get(), 0);
+  }
+
+  void flush(std::stop_token stop) override {
+    wait_until(stop, [this] {
+      return rd_kafka_flush(client_.get(), poll_milliseconds) == RD_KAFKA_RESP_ERR_NO_ERROR;
+    });
+  }
+  void prepare(Epoch, Cut, std::stop_token stop) override { flush(stop); }
+  std::string saved() const override { return {}; }
+  void commit(Epoch, std::stop_token) override {}
+  std::string trouble() const override { return outage_.cause(); }
+
+ private:
+  [[noreturn]] void refuse(rd_kafka_resp_err_t error) const {
+    throw Failure(
+        fmt::format(R"(cannot write to the Kafka topic "{}": {})", topic_name_, rd_kafka_err2str(error)));
+  }
+
+  std::string silence() const {
+    std::string complaint = client_.last_complaint();
+    return "Kafka is not answering" + (complaint.empty() ? "" : ": " + complaint);
+  }
+
+  void check_topic() {
+    // A topic that the broker creates on demand takes a moment to appear.
+    const auto deadline = std::chrono::steady_clock::now() + connect_patience;
+    rd_kafka_resp_err_t error = RD_KAFKA_RESP_ERR_NO_ERROR;
+    do {
+      if (error != RD_KAFKA_RESP_ERR_NO_ERROR) wait_for(-1, 0, Patience(poll_milliseconds), {});
+      const rd_kafka_metadata_t* metadata = nullptr;
+      if (rd_kafka_metadata(client_.get(), 0, topic_.get(), &metadata,
+                            static_cast<int>(connect_patience.count())) != 0) {
+        throw Unreachable(silence());
+      }
+      error = metadata->topic_cnt > 0 ? metadata->topics[0].err : RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART;
+      rd_kafka_metadata_destroy(metadata);
+    } while (error == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART && std::chrono::steady_clock::now() < deadline);
+    if (error != RD_KAFKA_RESP_ERR_NO_ERROR && error != RD_KAFKA_RESP_ERR_LEADER_NOT_AVAILABLE) refuse(error);
+  }
+
+  /// False when the queue is full. A null `data()` is a missing key, or a tombstone.
+  bool produce(std::string_view key, std::string_view value) {
+    if (rd_kafka_produce(topic_.get(), RD_KAFKA_PARTITION_UA, RD_KAFKA_MSG_F_COPY,
+                         const_cast<char*>(value.data()), value.size(), key.data(), key.size(),
+                         &first_error_) == 0) {
+      return true;
+    }
+    if (rd_kafka_last_error() != RD_KAFKA_RESP_ERR__QUEUE_FULL) refuse(rd_kafka_last_error());
+    return false;
+  }
+
+  /// `done` waits a little each time.
+  void wait_until(const std::stop_token& stop, const std::function<bool()>& done) {
+    const auto started = std::chrono::steady_clock::now();
+    while (!done() && first_error_ == RD_KAFKA_RESP_ERR_NO_ERROR) {
+      if (stop.stop_requested()) throw Abandoned{};
+      if (std::chrono::steady_clock::now() - started > stall_patience) outage_.begin(silence());
+    }
+    if (first_error_ != RD_KAFKA_RESP_ERR_NO_ERROR) refuse(first_error_);
+    outage_.end();
+  }
+
+  StepRef step_;
+  Outage outage_;
+  std::string topic_name_;
+  rd_kafka_resp_err_t first_error_ = RD_KAFKA_RESP_ERR_NO_ERROR;
+  KafkaClient client_;
+  std::unique_ptr<rd_kafka_topic_t, decltype(&rd_kafka_topic_destroy)> topic_;
+};
+
+}  // namespace
+
+std::unique_ptr<Sink> open_kafka_sink(const ConnectorContext& context, const Saved&) {
+  return std::make_unique<KafkaSink>(context);
+}
+
+}  // namespace weir
