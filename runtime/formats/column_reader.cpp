@@ -107,7 +107,7 @@ void ColumnReader::read_timestamps(const Block& block) {
 }
 
 template <class T, class Quick>
-[[gnu::flatten]] void ColumnReader::read_values(const Block& block, Quick quick) {
+void ColumnReader::read_values(const Block& block, Quick quick) {
   const Cells cells = block.cells;
   const char* text = text_;
   auto value_at = [&](std::size_t row, Cell cell) {
@@ -131,7 +131,7 @@ template <class T, class Quick>
 }
 
 template <class T>
-[[gnu::noinline]] T ColumnReader::read_with_care(const Block& block, std::size_t row) {
+T ColumnReader::read_with_care(const Block& block, std::size_t row) {
   Cell cell = block.cells[row];
   if (cell.size() == 0) return 0;
   std::string_view text = text_of(cell);
@@ -163,7 +163,7 @@ template <class T>
   return 0;
 }
 
-[[gnu::noinline]] void ColumnReader::mark_nulls(const Block& block) {
+void ColumnReader::mark_nulls(const Block& block) {
   std::uint8_t* valid = block.column->mutable_validity() + block.first;
   const Cells cells = block.cells;
   bool keeps_empty = block.wanted.type.kind == TypeKind::string;

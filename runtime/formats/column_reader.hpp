@@ -37,10 +37,10 @@ class ColumnReader {
   void read_strings(const Block& block);
   void read_timestamps(const Block& block);
   template <class T, class Quick>
-  void read_values(const Block& block, Quick quick);
+  [[gnu::flatten]] void read_values(const Block& block, Quick quick);
   template <class T>
-  T read_with_care(const Block& block, std::size_t row);
-  void mark_nulls(const Block& block);
+  [[gnu::noinline]] T read_with_care(const Block& block, std::size_t row);
+  [[gnu::noinline]] void mark_nulls(const Block& block);
   char* unescape(std::string_view text, char* out) const;
 
   const Decoder::Shape& shape_;

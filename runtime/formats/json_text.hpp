@@ -15,7 +15,7 @@ namespace weir::json {
 const char* skip_escape(const char* at, const char* end);
 
 /// `at` is the opening quote. `kind` becomes `quoted` or `escaped`.
-inline const char* skip_string(const char* at, const char* end, Cell::Kind& kind) {
+[[gnu::always_inline]] inline const char* skip_string(const char* at, const char* end, Cell::Kind& kind) {
   kind = Cell::quoted;
   for (++at; at != nullptr && at < end;) {
     auto bytes = load<Bytes16>(at);
@@ -35,7 +35,7 @@ inline const char* skip_string(const char* at, const char* end, Cell::Kind& kind
 }
 
 /// One or more.
-inline const char* skip_digits(const char* at, const char* end) {
+[[gnu::always_inline]] inline const char* skip_digits(const char* at, const char* end) {
   const char* start = at;
   std::uint32_t digits = 0;
   while ((digits = bits_of(load<Bytes16>(at) - '0' <= 9)) == 0xffff && at < end) at += 16;
@@ -45,7 +45,7 @@ inline const char* skip_digits(const char* at, const char* end) {
   return at > start ? at : nullptr;
 }
 
-inline const char* skip_number(const char* at, const char* end) {
+[[gnu::always_inline]] inline const char* skip_number(const char* at, const char* end) {
   const char* first = at;
   if (*at == '-') ++first;
   at = skip_digits(first, end);

@@ -185,13 +185,14 @@ std::nullptr_t JsonWalker::fail(const char* at, const char* expected) {
   return nullptr;
 }
 
-std::string JsonWalker::describe_fault(const char* start) const {
+std::string JsonWalker::describe_fault(std::string_view record) const {
   if (expected_ == too_deep)
     return fmt::format("the JSON is nested deeper than the limit of {}", limits::json_depth);
-  std::string_view found = std::string_view(fault_at_, end_).substr(0, 24);
+  std::size_t offset = std::min(static_cast<std::size_t>(fault_at_ - record.data()), record.size());
+  std::string_view found = record.substr(offset, 24);
   found = found.substr(0, found.find_first_of("\r\n"));
   return fmt::format("the record is not valid JSON: expected {} at byte {}, but found {}", expected_,
-                     fault_at_ - start + 1, found.empty() ? "the end of the line" : shown(found));
+                     offset + 1, found.empty() ? "the end of the record" : shown(found));
 }
 
 }  // namespace weir

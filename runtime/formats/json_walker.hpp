@@ -27,8 +27,8 @@ class JsonWalker {
   /// appends its other members to `rest` unless that is null. Gives the position after the record, or null.
   const char* walk(const char* at, const char* end, Cell* cells, Buffer* rest);
 
-  /// After `walk` gave null: what is wrong with the record that starts at `start`.
-  std::string describe_fault(const char* start) const;
+  /// After `walk` gave null: what is wrong with that record.
+  std::string describe_fault(std::string_view record) const;
 
   /// For each of Shape::inputs, whether a record had it.
   const std::vector<bool>& seen() const { return seen_; }

@@ -110,7 +110,7 @@ class JsonReader {
   void reject(BatchBuilder::Place place, const char* start, const char* after) {
     builder_.reject(place, *start != '{' ? "the record is not a JSON object: " + shown(place.record)
                            : after == nullptr
-                               ? walker_.describe_fault(start)
+                               ? walker_.describe_fault(place.record)
                                : "the record is not valid JSON: there is text after its object");
     std::fill_n(cells_.data() + rows_ * width_, width_, Cell{});
     if (shape_.rest) builder_.rest_text().resize(rest_size_);
