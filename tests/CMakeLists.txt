@@ -24,7 +24,8 @@ weir_test_folder(expr)
 
 weir_test_folder(data)
 
-weir_test_folder(formats absl::time)
+weir_test_folder(formats absl::time csv)
+target_sources(formats_test PRIVATE formats/reading.cpp)
 
 weir_test_folder(windows)
 
