@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "dsl/limits.hpp"
+#include "dsl/sql/query_step.hpp"
 #include "dsl/steps/whole_job.hpp"
 #include "dsl/steps/wiring.hpp"
 #include "dsl/suggest.hpp"
@@ -20,7 +21,8 @@ const std::map<std::string_view, void (*)(StepCheck&)> checks = {
 
 /// How the columns of a union's member differ from those of the first; or empty.
 std::string difference(const Schema& member, const Schema& first) {
-  auto [ours, theirs] = std::mismatch(member.fields.begin(), member.fields.end(), first.fields.begin(), first.fields.end());
+  auto [ours, theirs] =
+      std::mismatch(member.fields.begin(), member.fields.end(), first.fields.begin(), first.fields.end());
   if (ours == member.fields.end() && theirs == first.fields.end()) return {};
   if (ours == member.fields.end()) return fmt::format("it lacks '{}'", theirs->name);
   if (theirs == first.fields.end()) return fmt::format("it also has '{}'", ours->name);
@@ -36,11 +38,16 @@ class Planner {
   void run() {
     read_job_keys();
     if (file_.steps.empty() && diagnostics_.count() == 0) {
-      diagnostics_.error({}, "the job has no steps", "it needs a [source.NAME] and a [sink.NAME]; 'weir init FILE' writes them for a data file");
+      diagnostics_.error(
+          {}, "the job has no steps",
+          "it needs a [source.NAME] and a [sink.NAME]; 'weir init FILE' writes them for a data file");
+    }
+    for (Declaration& step : file_.steps) {
+      if (step.kind == "sql") sql::name_inputs(step, diagnostics_);
     }
     const Wiring wiring = wire(file_, plan_.text, diagnostics_);
     for (std::size_t declared : wiring.order) {
-      add_step(file_.steps[declared], wiring.inputs[declared]);
+      add_declared(file_.steps[declared], wiring.inputs[declared]);
       outputs_[declared] = plan_.steps.size() - 1;
       if (too_large()) return;
     }
@@ -80,15 +87,34 @@ class Planner {
     }
   }
 
-  void add_step(Declaration& keys, const Wiring::Inputs& inputs) {
-    Step step{.name = keys.name};
+  void add_declared(Declaration& keys, Wiring::Inputs inputs) {
+    for (Wiring::Input& input : inputs.streams) input.stream.step = outputs_[input.stream.step];
+    if (keys.kind != "sql") return add_step(keys, keys.name, inputs, checks.at(keys.kind));
+    for (const Wiring::Input& input : inputs.streams) {
+      const StreamFacts& facts = facts_of(input.stream);
+      inputs.broken = inputs.broken || !facts.known || !facts.spoiled.empty();
+    }
+    sql::add_steps(keys, inputs, plan_, time_roles_, diagnostics_,
+                   [&](const auto&... step) { add_step(keys, step...); });
+  }
+
+  const StreamFacts& facts_of(StreamRef stream) const {
+    return (stream.port == Port::main ? facts_ : side_facts_)[stream.step];
+  }
+
+  /// `inputs` are steps of the plan.
+  void add_step(Declaration& keys, const std::string& name, const Wiring::Inputs& inputs,
+                const std::function<void(StepCheck&)>& fill) {
+    Step step{.name = name};
     StepCheck check{keys, step, plan_, file_.job, diagnostics_, join_inputs(step, inputs)};
     const StreamFacts input_facts = check.facts;
-    checks.at(keys.kind)(check);
+    fill(check);
     place(step, keys);
     const std::vector<Field>& fields = step.output.fields;
-    if (step.output.updating && std::any_of(fields.begin(), fields.end(), [](const Field& field) { return field.name == "_op"; })) {
-      keys.error("emit", "two columns are named '_op': the stream has one, and its updates add their own", "rename it with AS");
+    if (step.output.updating &&
+        std::any_of(fields.begin(), fields.end(), [](const Field& field) { return field.name == "_op"; })) {
+      keys.error("emit", "two columns are named '_op': the stream has one, and its updates add their own",
+                 "rename it with AS");
     }
     facts_.push_back(std::move(check.facts));
     side_facts_.push_back(input_facts);
@@ -99,9 +125,9 @@ class Planner {
   StreamFacts join_inputs(Step& step, const Wiring::Inputs& inputs) {
     StreamFacts joined{.known = !inputs.broken, .windowed = !inputs.streams.empty()};
     for (const Wiring::Input& input : inputs.streams) {
-      const StreamRef stream{outputs_[input.stream.step], input.stream.port};
+      const StreamRef stream = input.stream;
       const Schema& schema = schema_of(plan_, stream);
-      const StreamFacts& facts = (stream.port == Port::main ? facts_ : side_facts_)[stream.step];
+      const StreamFacts& facts = facts_of(stream);
       if (step.inputs.empty()) {
         step.input = schema;
         joined.spoiled = facts.spoiled;
@@ -109,7 +135,8 @@ class Planner {
         joined.known = false;
       } else if (std::string differs = difference(schema, step.input); !differs.empty()) {
         diagnostics_.error(input.name.place,
-                           fmt::format("'{}' must have the same columns as '{}', but {}", input.name.value, inputs.streams[0].name.value, differs),
+                           fmt::format("'{}' must have the same columns as '{}', but {}", input.name.value,
+                                       inputs.streams[0].name.value, differs),
                            "a [select.NAME] step can rename, cast and reorder them");
         joined.known = false;
       }
@@ -124,18 +151,24 @@ class Planner {
   }
 
   void place(Step& step, const Declaration& keys) {
-    if (keys.settings.has("parallelism")) step.parallelism = static_cast<int>(keys.settings.number("parallelism"));
-    step.actor_per_key = keys.word("parallelism") == "per-key";
+    if (keys.settings.has("parallelism"))
+      step.parallelism = static_cast<int>(keys.settings.number("parallelism"));
+    step.actor_per_key =
+        keys.word("parallelism") == "per-key" && (step.as<WindowStep>() || step.as<DedupStep>());
     for (const Text& node : keys.texts("nodes")) {
       if (plan_.nodes.contains(node.value)) {
-        if (std::count(step.nodes.begin(), step.nodes.end(), node.value) == 0) step.nodes.push_back(node.value);
+        if (std::count(step.nodes.begin(), step.nodes.end(), node.value) == 0)
+          step.nodes.push_back(node.value);
         continue;
       }
       std::vector<std::string> known;
       for (const auto& entry : plan_.nodes) known.push_back(entry.first);
       std::string hint = did_you_mean(node.value, known);
-      diagnostics_.error(node.place, fmt::format("no node is named '{}'", node.value),
-                         hint.empty() ? fmt::format(R"(add {0} = "host:port" under [nodes], or pass --node {0}=HOST:PORT)", node.value) : hint);
+      diagnostics_.error(
+          node.place, fmt::format("no node is named '{}'", node.value),
+          hint.empty() ? fmt::format(R"(add {0} = "host:port" under [nodes], or pass --node {0}=HOST:PORT)",
+                                     node.value)
+                       : hint);
     }
   }
 
@@ -144,7 +177,8 @@ class Planner {
     const Step& step = plan_.steps.back();
     columns_ += std::max(step.input.fields.size() * step.inputs.size(), step.output.fields.size());
     if (columns_ <= limits::job_columns) return false;
-    diagnostics_.error({}, fmt::format("the streams of a job may have at most {} columns in all", limits::job_columns));
+    diagnostics_.error(
+        {}, fmt::format("the streams of a job may have at most {} columns in all", limits::job_columns));
     return true;
   }
 
@@ -164,6 +198,7 @@ class Planner {
   /// For each step of the plan.
   std::vector<StreamFacts> facts_;
   std::vector<StreamFacts> side_facts_;
+  sql::TimeRoles time_roles_{plan_};
   std::size_t columns_ = 0;
 };
 

@@ -29,6 +29,11 @@ inline constexpr int expression_depth = 200;
 inline constexpr std::size_t expression_chain = 1000;
 inline constexpr std::size_t expression_terms = 1'000'000;
 
+// Queries. Subqueries may nest as deep as expressions.
+inline constexpr std::size_t query_bytes = mebibyte / 4;
+/// For a HOP or CUMULATE whose rows are written out, not grouped: each of a row's windows takes a step.
+inline constexpr std::int64_t ungrouped_windows_per_row = 100;
+
 // Records.
 inline constexpr std::size_t record_bytes = 64 * mebibyte;
 inline constexpr int json_depth = 256;

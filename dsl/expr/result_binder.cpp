@@ -54,6 +54,12 @@ Type result_type(AggregateKind kind, Type operand) {
   }
 }
 
+bool reads_row(const Expr& value) {
+  return value.kind == Expr::Kind::column || value.function == "_op" ||
+         std::any_of(value.arguments.begin(), value.arguments.end(),
+                     [](const ExprPtr& argument) { return reads_row(*argument); });
+}
+
 void expect_arguments(const Syntax& syntax, std::size_t count) {
   if (syntax.arguments.size() == count) return;
   std::string hint;
@@ -168,7 +174,7 @@ ExprPtr ResultBinder::resolve(const Syntax& syntax) {
     if (nearest_name(syntax.name, known)) unknown.hint = did_you_mean(syntax.name, known);
     throw;
   }
-  if (value->kind == Expr::Kind::call && value->function != "_op") return value;
+  if (!reads_row(*value)) return value;
   throw ExprError(syntax.span, fmt::format("'{}' is neither a key nor inside an aggregate", syntax.name),
                   fmt::format("add it to {}, or write an aggregate such as max({})",
                               input_.dialect == Dialect::flink ? "GROUP BY" : "`key`", syntax.text));

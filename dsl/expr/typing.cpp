@@ -135,7 +135,7 @@ ExprPtr make_call(const Syntax& at, std::string_view function, Type type, std::v
   expr->function = function;
   expr->custom = custom;
   expr->text = at.text;
-  expr->constant = custom == nullptr && !is_one_of(function, "now _op");
+  expr->constant = custom == nullptr && !is_one_of(function, "now _op") && function != "row tag";
   std::string canonical = expr->function + "(";
   for (const ExprPtr& argument : arguments) {
     expr->height = std::max(expr->height, argument->height + 1);

@@ -126,10 +126,19 @@ std::vector<Key> test_keys() {
   });
   return keys;
 }
+
+std::vector<Key> sql_keys() {
+  return {
+      {.name = "query", .kind = text, .doc = "A Flink SQL query. Its tables are the job's streams.",
+       .required = R"("SELECT * FROM NAME")", .mistaken = "sql select statement"},
+      {.name = "ttl", .kind = duration, .doc = "How long the query's deduplication remembers a key. By default for ever.", .least = 1},
+      keyed_parallelism_key,
+  };
+}
 // clang-format on
 
 Section step(std::string_view name, std::string_view doc, std::vector<Key> keys) {
-  if (name != "source") keys.insert(keys.begin(), input_key);
+  if (name != "source" && name != "sql") keys.insert(keys.begin(), input_key);
   keys.push_back(nodes_key);
   return {name, doc, std::move(keys)};
 }
@@ -171,6 +180,7 @@ std::span<const Section> step_sections() {
       step("dedup", "Keeps one row for each key.", dedup_keys()),
       step("window", "Aggregates rows by key and time.", window_keys()),
       step("top", "Keeps the first rows of each window.", top_keys()),
+      step("sql", "Runs a Flink SQL query.", sql_keys()),
       step("sink", "Writes rows.", sink_keys()),
   };
   return sections;

@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <numeric>
+#include <random>
 
 #include "dsl/expr/tokens.hpp"
 #include "runtime/data/decimal.hpp"
@@ -133,6 +135,19 @@ NodePtr change_reader() {
   });
 }
 
+/// Numbers that tell equal rows apart and are never shown. A random start keeps actors and runs from sharing
+/// any.
+NodePtr row_tagger() {
+  std::random_device random;
+  return std::make_unique<Leaf>(
+      [next = std::uint64_t{random()} << 32 | random()](const Frame& frame) mutable {
+        const auto tags = make_column(Type::integer(), frame.rows);
+        std::iota(tags->data<std::uint64_t>(), tags->data<std::uint64_t>() + frame.rows, next);
+        next += frame.rows;
+        return Vector{tags};
+      });
+}
+
 NodePtr make_leaf(const Expr& expr) {
   if (expr.kind == Expr::Kind::literal) {
     return std::make_unique<Leaf>(
@@ -145,6 +160,7 @@ NodePtr make_leaf(const Expr& expr) {
     });
   }
   if (expr.function == "_op") return change_reader();
+  if (expr.function == "row tag") return row_tagger();
   if (expr.function != "now" || expr.custom != nullptr) return nullptr;
   return std::make_unique<Leaf>(
       [](const Frame& frame) { return constant(Type::timestamp(), Timestamp{frame.now}); });

@@ -5,13 +5,14 @@
 #include "runtime/data/decimal.hpp"
 #include "runtime/expr/kernel.hpp"
 #include "runtime/expr/local_date.hpp"
+#include "runtime/formats/calendar.hpp"
 
 namespace weir::expr {
 namespace {
 
 /// The years 0 to 9999, with a day to spare for any zone.
-constexpr Micros earliest = -719'529 * day;
-constexpr Micros latest = 2'932'898 * day;
+constexpr Micros earliest = calendar::earliest - day;
+constexpr Micros latest = calendar::latest + day;
 
 [[noreturn]] void out_of_range() { throw Failure("overflow: the timestamp is outside the years 0 to 9999"); }
 
@@ -71,8 +72,8 @@ Kernel make_round_micros(const Site& site) {
         const Micros local = zone.to_local(time);
         const Micros excess = within_unit(local - origin, unit);
         const Micros shift = up && excess != 0 ? unit - excess : -excess;
-        // An hour that occurs twice keeps its rows to itself, so short units go by elapsed time.
-        return unit < day ? time + shift : zone.to_instant(local + shift);
+        // An hour that occurs twice keeps its rows to itself, so its parts go by elapsed time.
+        return unit <= hour ? time + shift : zone.to_instant(local + shift);
       });
 }
 
