@@ -42,6 +42,9 @@ inline constexpr std::size_t title_lines = 100;
 
 // Connections.
 inline constexpr std::size_t request_bytes = 64 * mebibyte;
+/// Of requests and records that one server has begun to receive, over all its clients.
+inline constexpr std::size_t unfinished_bytes = 128 * mebibyte;
+inline constexpr std::size_t request_header_bytes = 16 << 10;
 inline constexpr std::size_t connections = 10'000;
 /// Decompressed bytes for each compressed one, beyond the first record_bytes. Deflate reaches 1,032.
 inline constexpr std::uint64_t expansion = 20'000;

@@ -1,10 +1,86 @@
 // The keys of [source.NAME].
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "dsl/declaration.hpp"
 #include "dsl/keys/key.hpp"
+#include "dsl/listen_address.hpp"
+#include "dsl/steps/column_declaration.hpp"
+#include "dsl/suggest.hpp"
 
 namespace weir {
+namespace {
+
+void check_text_keys(Declaration& source) {
+  const Settings& settings = source.settings;
+  std::string delimiter = settings.text("delimiter");
+  if (settings.has("delimiter") && (delimiter.size() != 1 || delimiter.find_first_of("\"\r\n") == 0)) {
+    source.error("delimiter", "the delimiter must be one ASCII character, and no quote or line end",
+                 R"(write a tab as "\t", in double quotes)");
+  }
+  if (settings.text("encoding").find('/') != std::string::npos) {
+    source.error("encoding", "an encoding takes no options, which could drop text unnoticed",
+                 R"(name it alone, as in "GBK")");
+  }
+}
+
+void check_file_keys(Declaration& source) {
+  if (!source.settings.flag("follow") || !source.given("event_time") || source.given("idle_timeout")) return;
+  // As written, since the job's own folder may have a bracket in its name.
+  for (const Text& path : source.texts("path")) {
+    if (path.value.find_first_of("*?[") == std::string::npos) continue;
+    source.error("follow", "a followed glob with event_time needs idle_timeout",
+                 R"(a file that has stopped growing would hold every window open; add idle_timeout = "1m")");
+  }
+}
+
+void check_server_keys(Declaration& source) {
+  const Settings& settings = source.settings;
+  if (settings.has("token") && settings.text("token").empty()) {
+    source.error("token", "the token is empty", "give it a value, or remove the key");
+  }
+  std::optional<ListenAddress> address = ListenAddress::parse(settings.text("listen"));
+  bool has_token = source.given("token");
+  bool has_tls = settings.flag("tls") || source.faulty("tls");
+  if (!address || address->loopback() || (has_token && has_tls) || settings.flag("insecure")) return;
+  std::string_view missing = has_token ? "tls" : has_tls ? "a token" : "a token and tls";
+  source.error("listen", fmt::format("listening beyond loopback needs {}", missing),
+               "add what is missing, or insecure = true if everyone on that network may see and send rows");
+}
+
+void check_record_field(Declaration& source, const ColumnDeclaration& column) {
+  const std::string& name = column.source.input_name;
+  bool is_time = name == "_timestamp";
+  if (!is_time && name != "_partition" && name != "_offset") return;
+  if (column.field.type.kind == (is_time ? TypeKind::timestamp : TypeKind::integer)) return;
+  source.error("columns", fmt::format("a Kafka record's {} is of another type", name),
+               fmt::format(R"(declare it as "{} {}")", name, is_time ? "timestamp" : "int"));
+}
+
+void check_kafka_keys(Declaration& source) {
+  const std::vector<std::string> words = {"earliest", "latest", "committed"};
+  std::string start = source.settings.text("start");
+  bool like_a_time = start.size() >= 8 && start.find_first_not_of("0123456789") == 4;
+  if (source.settings.has("start") && !like_a_time &&
+      std::find(words.begin(), words.end(), start) == words.end()) {
+    source.error("start",
+                 R"(start must be "earliest", "latest", "committed" or a time such as "2024-05-01 10:00:00")",
+                 did_you_mean(start, words));
+  }
+  if (start == "committed" && !source.given("group")) {
+    source.error("start", "committed offsets belong to a group", R"(add group = "NAME")");
+  }
+  for (const std::string& text : source.settings.list("columns")) {
+    try {
+      check_record_field(source, parse_column(text));
+    } catch (const ExprError&) {
+      continue;  // Reported with the other columns.
+    }
+  }
+}
+
+}  // namespace
 
 std::vector<Key> source_keys() {
   using enum ValueKind;
@@ -40,15 +116,18 @@ std::vector<Key> source_keys() {
       {.name = "tls", .kind = group, .types = servers, .doc = "Serve over TLS."},
       {.name = "tls.cert", .kind = path, .types = servers, .doc = "The certificate chain, as PEM.", .required = R"("server.crt")"},
       {.name = "tls.key", .kind = path, .types = servers, .doc = "The private key, as PEM.", .required = R"("server.key")"},
+      {.name = "insecure", .kind = flag, .types = servers, .doc = "Allow listening beyond loopback without both a token and TLS.",
+       .mistaken = "allow_insecure allow_remote public"},
 
       {.name = "brokers", .kind = list, .types = "kafka", .doc = "Bootstrap servers, as host:port.", .required = R"("localhost:9092")",
        .mistaken = "bootstrap_servers servers"},
       {.name = "topic", .kind = text, .types = "kafka", .doc = "The topic to read.", .required = R"("orders")"},
       {.name = "group", .kind = text, .types = "kafka", .doc = "The consumer group that offsets are committed to.", .mistaken = "group_id"},
-      {.name = "start", .kind = text, .types = "kafka", .doc = "Where to begin without a checkpoint."},
+      {.name = "start", .kind = text, .types = "kafka", .doc = R"(Where to begin without a checkpoint: "earliest", "latest", "committed" or a time.)",
+       .fallback = "earliest", .mistaken = "offset start_from auto_offset_reset"},
       {.name = "options", .kind = table, .types = "kafka", .doc = "librdkafka properties.", .mistaken = "properties", .secret = true},
 
-      {.name = "rate", .kind = integer, .types = "generator", .doc = "Rows a second. Without it, as fast as the job takes them.", .least = 1},
+      {.name = "rate", .kind = integer, .types = "generator", .doc = "Rows a second. Without it, as fast as the job takes them.", .least = 1, .most = 1'000'000'000'000},
       {.name = "rows", .kind = integer, .types = "generator", .doc = "How many rows to make. Without it, the source is live.", .mistaken = "count limit"},
       {.name = "seed", .kind = integer, .types = "generator", .doc = "The same seed gives the same rows.", .fallback = "0"},
   };
@@ -56,15 +135,11 @@ std::vector<Key> source_keys() {
 }
 
 void check_source_keys(Declaration& source) {
-  const Settings& settings = source.settings;
-  bool glob = settings.text("path").find_first_of("*?[") != std::string::npos;
-  if (glob && settings.flag("follow") && source.given("event_time") && !source.given("idle_timeout")) {
-    source.error("follow", "a followed glob with event_time needs idle_timeout",
-                 R"(a file that has stopped growing would hold every window open; add idle_timeout = "1m")");
-  }
-  if (settings.has("token") && settings.text("token").empty()) {
-    source.error("token", "the token is empty", "give it a value, or remove the key");
-  }
+  std::string type = source.settings.text("type");
+  check_text_keys(source);
+  if (type == "file") check_file_keys(source);
+  if (type == "tcp" || type == "http") check_server_keys(source);
+  if (type == "kafka") check_kafka_keys(source);
 }
 
 }  // namespace weir

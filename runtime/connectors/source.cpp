@@ -16,7 +16,7 @@ DecoderPtr text_decoder(const StepRef& step) {
 }
 
 ConnectorPtr open_file(const SetupPtr& setup, SavedPositions saved) {
-  return open_bounded_files(setup, saved);
+  return setup->spec().bounded ? open_bounded_files(setup, saved) : open_followed_files(setup, saved);
 }
 
 using enum SourceType::Sharing;
@@ -24,6 +24,13 @@ using enum SourceType::Place;
 
 constexpr SourceType source_types[] = {
     {"file", open_file, text_decoder, partitions, its_node},
+    {"stdin", open_stdin, text_decoder, single, its_node},
+    {"tcp", open_tcp, text_decoder, single, its_node},
+    {"http", open_http, text_decoder, single, its_node},
+    {"generator", open_generator, nullptr, single, anywhere},
+#ifdef WEIR_WITH_KAFKA
+    {"kafka", open_kafka, make_kafka_decoder, partitions, anywhere},
+#endif
 };
 
 const SourceType& type_of(const SourceStep& source) {

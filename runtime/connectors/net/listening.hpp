@@ -16,7 +16,7 @@ struct ListenOptions {
   /// PEM files. Both empty: no TLS.
   std::string tls_cert;
   std::string tls_key;
-  /// At the limit, a new client takes the place of one that has long been idle, or else is turned away.
+  /// At the limit, a new client takes the place of one that is getting nowhere, or else waits.
   std::size_t max_connections = limits::connections;
   /// How long a client may take over a handshake, a request's header or any one piece of its body.
   std::chrono::milliseconds patience{30'000};

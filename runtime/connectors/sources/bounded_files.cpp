@@ -23,8 +23,6 @@ constexpr std::size_t cost_of_opening = 8 << 10;
 class BoundedFiles final : public Connector {
  public:
   BoundedFiles(const SetupPtr& setup, SavedPositions saved) : Connector(setup), inbox_(*this) {
-    // An unknown encoding should fail now.
-    Transcoder::of(setup->settings());
     std::map<std::string, FilePositionPtr> earlier;
     for (FilePositionPtr& position : restore_file_positions(saved)) earlier[position->origin.name] = position;
 

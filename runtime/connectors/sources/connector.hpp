@@ -43,6 +43,8 @@ class Connector {
 
   /// Those that hold the watermark from the start. Asked once, before the first poll.
   virtual std::vector<std::string> partitions() const { return {setup()->spec().type}; }
+  /// Called before the first poll or drain, when the rest of the job is ready.
+  virtual void start() {}
   /// Nothing if there is no piece right now; `wake` must then follow when there is.
   virtual std::optional<Piece> poll() = 0;
   /// When `poll` will have something, by the job's clock, though nothing calls `wake`.
@@ -95,5 +97,7 @@ ConnectorPtr open_tcp(const SetupPtr& setup, SavedPositions saved);
 ConnectorPtr open_http(const SetupPtr& setup, SavedPositions saved);
 ConnectorPtr open_generator(const SetupPtr& setup, SavedPositions saved);
 ConnectorPtr open_kafka(const SetupPtr& setup, SavedPositions saved);
+/// Leaves the fields that a Kafka record has beside its value to the connector.
+DecoderPtr make_kafka_decoder(const StepRef& step);
 
 }  // namespace weir

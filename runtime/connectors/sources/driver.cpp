@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "runtime/connectors/sources/remarks.hpp"
+#include "runtime/connectors/sources/transcoder.hpp"
 #include "runtime/connectors/watermarks.hpp"
 #include "runtime/state/codec.hpp"
 
@@ -166,9 +167,12 @@ class Driver final : public Source {
     open(connector_->partitions(), context.clock->now());
   }
 
+  ~Driver() override { connector_->set_waker({}); }
+
   void set_waker(std::function<void()> wake) override { connector_->set_waker(std::move(wake)); }
 
   std::unique_ptr<Chunk> poll() override {
+    start();
     if (std::exchange(must_announce_, false)) return std::make_unique<Pieces>(nullptr);
     std::unique_ptr<Pieces> chunk;
     while (!all_polled_) {
@@ -217,6 +221,7 @@ class Driver final : public Source {
 
   void drain() override {
     if (std::exchange(draining_, true)) return;
+    start();
     connector_->drain();
     connector_->wake();
   }
@@ -259,8 +264,14 @@ class Driver final : public Source {
 
  private:
   SetupPtr make_setup(const ConnectorContext& context) const {
+    // An unknown encoding should fail now, not at the first input.
+    Transcoder::of(context.step->as<SourceStep>()->settings);
     DecoderPtr decoder = type_.make_decoder != nullptr ? type_.make_decoder(context.step) : nullptr;
     return std::make_shared<const SourceSetup>(SourceSetup{context, std::move(decoder)});
+  }
+
+  void start() {
+    if (!std::exchange(started_, true)) connector_->start();
   }
 
   void open(const std::vector<std::string>& partitions, Micros now) {
@@ -360,6 +371,7 @@ class Driver final : public Source {
   bool all_polled_;
   /// The next chunk is an empty one, which repeats the watermark.
   bool must_announce_;
+  bool started_ = false;
   bool draining_ = false;
   std::uint64_t skipped_rows_ = 0;
   std::uint64_t rejected_rows_ = 0;

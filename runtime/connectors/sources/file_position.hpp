@@ -39,7 +39,7 @@ struct Fingerprint {
   std::uint64_t hash = 0;
 
   static Fingerprint of(const Descriptor& file, std::uint64_t length);
-  bool fits(const Descriptor& file) const { return of(file, length).hash == hash; }
+  bool fits(const Descriptor& file) const { return of(file, length).hash == hash && file.size() >= length; }
 };
 
 /// As of the last accepted piece.

@@ -7,31 +7,12 @@
 #include <optional>
 #include <string_view>
 
+#include "runtime/connectors/block.hpp"
 #include "runtime/connectors/sources/connector.hpp"
 #include "runtime/connectors/sources/transcoder.hpp"
 #include "runtime/formats/framer.hpp"
 
 namespace weir {
-
-/// Memory to read into. It comes from a pool, so that in a steady flow no page is faulted in.
-class Block {
- public:
-  /// The text and the columns made of it should fit a core's own cache.
-  static constexpr std::size_t capacity = 384 << 10;
-
-  Block();
-  char* data() { return buffer_->data() + headroom; }
-  std::string_view view() const { return {buffer_->data() + headroom, size}; }
-
-  /// How much has been read.
-  std::size_t size = 0;
-
- private:
-  friend class RecordCutter;
-  /// Room in front for the end of the block before.
-  static constexpr std::size_t headroom = 16 << 10;
-  std::shared_ptr<Buffer> buffer_;
-};
 
 /// How much to read at a time: less than a block with --batch-rows, so that positions are as fine as batches.
 std::size_t read_size(const SourceSetup& setup);

@@ -1,0 +1,236 @@
+#include "runtime/connectors/sources/input_log.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <charconv>
+#include <utility>
+
+#include "runtime/state/checkpoint.hpp"
+#include "runtime/state/codec.hpp"
+
+namespace weir {
+namespace {
+
+// A segment is named by its first entry's number, in 20 digits, and ".log". An entry is two records, each
+// behind a RecordHeader. The first has a version byte, the entry's number, the origin's name and line, the
+// skipped lines, the layout (empty if none) and the refusal. The second is the text.
+constexpr std::uint8_t entry_version = 1;
+constexpr std::uint64_t segment_bytes = 32 << 20;
+/// Up to this, copying the text costs less than a second write.
+constexpr std::size_t small_text = 8 << 10;
+
+std::string describe(std::uint64_t number, const Origin& origin, const Records& records) {
+  Writer writer;
+  writer.put(entry_version);
+  writer.put(number);
+  writer.put_text(origin.name);
+  writer.put(origin.line);
+  writer.put<std::uint64_t>(records.skipped_lines);
+  writer.put_text(records.layout ? records.layout->save() : "");
+  writer.put_text(records.refusal);
+  return writer.take();
+}
+
+/// Moves `offset` past the record even if its checksum is wrong.
+Buffer read_record(const Descriptor& file, std::uint64_t size, std::uint64_t& offset) {
+  RecordHeader header = RecordHeader::parse(file.read_at(offset, RecordHeader::bytes), size - offset);
+  Buffer payload(header.size);
+  file.read_at(offset + RecordHeader::bytes, payload.data(), payload.size());
+  offset += RecordHeader::bytes + header.size;
+  header.verify(payload.view());
+  return payload;
+}
+
+LogEntry read_entry(const Descriptor& file, std::uint64_t size, std::uint64_t& offset) {
+  Buffer description = read_record(file, size, offset);
+  LogEntry entry;
+  Records& records = entry.records;
+  records.buffer = std::make_shared<Buffer>(read_record(file, size, offset));
+  records.text = records.buffer->view();
+  Reader reader(description.view());
+  Reader::require(reader.get<std::uint8_t>() == entry_version);
+  entry.number = reader.get<std::uint64_t>();
+  entry.origin.name = reader.get_text();
+  entry.origin.line = reader.get<std::uint64_t>();
+  records.skipped_lines = reader.get<std::uint64_t>();
+  if (std::string_view layout = reader.get_text(); !layout.empty()) records.layout = Layout::restore(layout);
+  records.refusal = reader.get_text();
+  Reader::require(records.layout || !records.refusal.empty() || records.text.empty());
+  return entry;
+}
+
+/// A crash tears only the end of a log, so a sound record after a bad one means damage of another kind.
+bool sound_record_at(const Descriptor& file, std::uint64_t size, std::uint64_t offset) {
+  try {
+    read_record(file, size, offset);
+    return true;
+  } catch (const Failure&) {
+    return false;
+  }
+}
+
+}  // namespace
+
+InputLog::InputLog(std::filesystem::path folder, std::uint64_t position, Care care, const SourceSetup& setup)
+    : folder_(std::move(folder)), care_(care), replay_from_(position), next_number_(position) {
+  std::error_code error;
+  std::filesystem::create_directories(folder_, error);
+  for (const auto& file : std::filesystem::directory_iterator(folder_, error)) {
+    std::string name = file.path().filename();
+    std::uint64_t first = 0;
+    std::from_chars(name.data(), name.data() + name.size(), first);
+    if (file.path() == path_of(first)) segments_.push_back(first);
+  }
+  if (error)
+    throw Failure(fmt::format("cannot keep an input log in {}: {}", folder_.string(), error.message()));
+  std::sort(segments_.begin(), segments_.end());
+  for (std::size_t i = 0; i < segments_.size(); ++i) {
+    if (i + 1 == segments_.size() || segments_[i + 1] > position) check_segment(i, setup);
+  }
+  if (care_ == Care::synced) {
+    // The step's folder may be as new as the log's.
+    std::filesystem::path above = folder_;
+    for (int level = 0; level < 3; ++level) sync_folder(above = above.parent_path());
+  }
+  thread_ = std::thread([this] { work(); });
+}
+
+InputLog::~InputLog() {
+  {
+    std::lock_guard lock(mutex_);
+    stopping_ = true;
+  }
+  work_to_do_.notify_one();
+  thread_.join();
+}
+
+std::filesystem::path InputLog::path_of(std::uint64_t first) const {
+  return folder_ / fmt::format("{:020}.log", first);
+}
+
+void InputLog::check_segment(std::size_t index, const SourceSetup& setup) {
+  Descriptor file = Descriptor::open(path_of(segments_[index]), O_RDWR);
+  auto complain = [&](std::string_view cause, bool torn_end) {
+    std::string message = fmt::format("the input log {} {}", file.path().string(), cause);
+    if (care_ == Care::synced && !torn_end) {
+      throw Failure(message + ", so accepted rows are lost; run with --fresh to start over without them");
+    }
+    setup.log(Severity::warning, message);
+  };
+  if (segments_[index] > next_number_) complain("does not follow on from the checkpoint", false);
+
+  std::uint64_t number = segments_[index];
+  const std::uint64_t size = file.size();
+  std::uint64_t sound = 0;
+  for (std::uint64_t offset = 0; offset < size; sound = offset, ++number) {
+    try {
+      Reader::require(read_entry(file, size, offset).number == number);
+    } catch (const Failure& failure) {
+      bool torn_end = index + 1 == segments_.size() && !sound_record_at(file, size, offset);
+      complain(torn_end ? fmt::format("ends in {} bytes that a crash left unfinished; they are dropped",
+                                      size - sound)
+                        : fmt::format("is damaged from byte {} ({})", sound, failure.what()),
+               torn_end);
+      file.truncate(sound);
+      break;
+    }
+  }
+  // What the last run wrote and did not sync now has entries after it.
+  if (care_ == Care::synced) file.sync();
+  if (number > std::max(replay_from_, segments_[index])) to_replay_.push_back(segments_[index]);
+  next_number_ = std::max(next_number_, number);
+}
+
+std::optional<LogEntry> InputLog::replay() {
+  while (replaying_ || !to_replay_.empty()) {
+    if (!replaying_) {
+      replaying_ = Descriptor::open(path_of(to_replay_.front()), O_RDONLY);
+      to_replay_.pop_front();
+      replay_offset_ = 0;
+    }
+    std::uint64_t size = replaying_.size();
+    LogEntry entry = read_entry(replaying_, size, replay_offset_);
+    if (replay_offset_ == size) replaying_ = Descriptor();
+    if (entry.number >= replay_from_) return entry;
+  }
+  return std::nullopt;
+}
+
+void InputLog::start_segment() {
+  current_ = std::make_shared<const Descriptor>(
+      Descriptor::open(path_of(next_number_), O_WRONLY | O_CREAT | O_TRUNC, 0600));
+  current_size_ = 0;
+  std::lock_guard lock(mutex_);
+  if (segments_.empty() || segments_.back() != next_number_) segments_.push_back(next_number_);
+  folder_changed_ = true;
+}
+
+std::uint64_t InputLog::append(const Origin& origin, const Records& records, Synced synced) {
+  if (!current_ || current_size_ >= segment_bytes) start_segment();
+  std::string description = describe(next_number_, origin, records);
+  std::string head = RecordHeader::encode(description) + description + RecordHeader::encode(records.text);
+  std::string_view tail = records.text;
+  if (tail.size() <= small_text) head += std::exchange(tail, {});
+  try {
+    current_->write_at(current_size_, head);
+    current_->write_at(current_size_ + head.size(), tail);
+  } catch (const Failure&) {
+    current_->truncate(current_size_);
+    throw;
+  }
+  current_size_ += head.size() + tail.size();
+
+  std::lock_guard lock(mutex_);
+  if (care_ == Care::written) unsynced_.clear();
+  if (unsynced_.empty() || unsynced_.back() != current_) unsynced_.push_back(current_);
+  if (synced) {
+    waiting_.push_back(std::move(synced));
+    work_to_do_.notify_one();
+  }
+  return next_number_++;
+}
+
+void InputLog::prune(std::uint64_t position) {
+  std::lock_guard lock(mutex_);
+  for (; segments_.size() > 1 && segments_[1] <= position; segments_.pop_front()) {
+    to_remove_.push_back(segments_.front());
+  }
+  if (!to_remove_.empty()) work_to_do_.notify_one();
+}
+
+std::string InputLog::sync(const std::vector<Segment>& segments, bool with_folder) const {
+  try {
+    for (const Segment& segment : segments) {
+      if (::fdatasync(segment->get()) != 0) fail_on_file("write", segment->path());
+    }
+    if (with_folder) sync_folder(folder_);
+    return {};
+  } catch (const Failure& failure) {
+    return failure.what();
+  }
+}
+
+void InputLog::work() {
+  // After a failed sync the kernel forgets what it could not write, so a later success would be a lie.
+  std::string fault;
+  for (bool last_round = false; !last_round;) {
+    std::unique_lock lock(mutex_);
+    work_to_do_.wait(lock, [this] { return stopping_ || !waiting_.empty() || !to_remove_.empty(); });
+    last_round = stopping_;
+    std::vector<Synced> waiting = std::exchange(waiting_, {});
+    std::vector<std::uint64_t> to_remove = std::exchange(to_remove_, {});
+    bool must_sync = !waiting.empty() || last_round;
+    std::vector<Segment> unsynced = must_sync ? std::exchange(unsynced_, {}) : std::vector<Segment>();
+    bool with_folder = must_sync && std::exchange(folder_changed_, false);
+    lock.unlock();
+
+    if (fault.empty()) fault = sync(unsynced, with_folder);
+    for (const Synced& synced : waiting) synced(fault);
+    for (std::uint64_t first : to_remove) ::unlink(path_of(first).c_str());
+  }
+}
+
+}  // namespace weir

@@ -1,0 +1,82 @@
+// Keeps input that can't be read again until a checkpoint covers it. Entries are numbered from 0, and a
+// position is the number of the first entry that has not been accepted.
+//
+// `append` belongs to one thread at a time, the rest to the source's own.
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <filesystem>
+#include <functional>
+#include <mutex>
+#include <optional>
+#include <thread>
+#include <vector>
+
+#include "runtime/connectors/sources/connector.hpp"
+#include "runtime/descriptor.hpp"
+
+namespace weir {
+
+struct LogEntry {
+  std::uint64_t number = 0;
+  /// Its line is the one before any skipped lines.
+  Origin origin;
+  Records records;
+};
+
+class InputLog {
+ public:
+  /// Whether entries are synced as they come, or only written, which outlasts the process but not the power.
+  enum class Care : std::uint8_t { synced, written };
+  /// Called on the log's thread; `fault` is empty if the entry is durable.
+  using Synced = std::function<void(const std::string& fault)>;
+
+  /// Checks what is in `folder` from `position` on, and cuts off an entry that a crash left unfinished.
+  /// Throws Failure if entries that were promised to be safe are damaged or missing.
+  InputLog(std::filesystem::path folder, std::uint64_t position, Care care, const SourceSetup& setup);
+  /// Syncs, and answers everyone who waits.
+  ~InputLog();
+
+  /// The entries that were there at the start, one by one.
+  std::optional<LogEntry> replay();
+  /// Returns the entry's number. Throws Failure and leaves the log as it was, if the disk is full.
+  /// One sync serves all who came while the one before was under way.
+  std::uint64_t append(const Origin& origin, const Records& records, Synced synced);
+  /// Entries before `position` will never be replayed.
+  void prune(std::uint64_t position);
+
+ private:
+  using Segment = std::shared_ptr<const Descriptor>;
+
+  std::filesystem::path path_of(std::uint64_t first) const;
+  void check_segment(std::size_t index, const SourceSetup& setup);
+  void start_segment();
+  void work();
+  std::string sync(const std::vector<Segment>& segments, bool with_folder) const;
+
+  const std::filesystem::path folder_;
+  const Care care_;
+
+  std::uint64_t replay_from_;
+  std::deque<std::uint64_t> to_replay_;
+  Descriptor replaying_;
+  std::uint64_t replay_offset_ = 0;
+
+  Segment current_;
+  std::uint64_t current_size_ = 0;
+  std::uint64_t next_number_;
+
+  std::mutex mutex_;
+  std::condition_variable work_to_do_;
+  /// The first number of each, ascending.
+  std::deque<std::uint64_t> segments_;
+  std::vector<Segment> unsynced_;
+  bool folder_changed_ = false;
+  std::vector<Synced> waiting_;
+  std::vector<std::uint64_t> to_remove_;
+  bool stopping_ = false;
+  std::thread thread_;
+};
+
+}  // namespace weir
