@@ -97,7 +97,9 @@ struct AggregateStates::Entry {
 };
 
 AggregateStates::AggregateStates(const StepRef& step, Part part)
-    : plan_(step.plan), updating_(step->input.updating && part != Part::irreversible) {
+    : plan_(step.plan),
+      extensions_(step.plan->extensions),
+      updating_(step->input.updating && part != Part::irreversible) {
   const WindowStep& window = *step->as<WindowStep>();
   RoutedLayout layout(window);
   for (const AggregateCall& call : window.aggregates) {
@@ -111,6 +113,13 @@ AggregateStates::AggregateStates(const StepRef& step, Part part)
 AggregateStates::AggregateStates(AggregateStates&&) noexcept = default;
 AggregateStates& AggregateStates::operator=(AggregateStates&&) noexcept = default;
 AggregateStates::~AggregateStates() = default;
+
+void AggregateStates::reconfigure(const StepRef& step) {
+  const WindowStep& window = *step->as<WindowStep>();
+  for (std::size_t index = 0; index < entries_.size(); ++index)
+    entries_[index].call = &window.aggregates[index];
+  plan_ = step.plan;
+}
 
 void AggregateStates::resize(std::size_t groups) {
   if (groups <= size_) return;

@@ -36,6 +36,9 @@ class AggregateStates {
   AggregateStates& operator=(AggregateStates&&) noexcept;
   ~AggregateStates();
 
+  /// Goes on under a step with the same aggregates, whose wording may differ.
+  void reconfigure(const StepRef& step);
+
   std::size_t size() const { return size_; }
   /// Only grows. New groups are empty.
   void resize(std::size_t groups);
@@ -84,8 +87,9 @@ class AggregateStates {
   struct Entry;
   void transfer(Transfer how, Rows groups, const AggregateStates& from, Rows sources);
 
-  /// Keeps the AggregateCalls alive.
+  /// These keep the AggregateCalls and the custom functions alive.
   PlanPtr plan_;
+  std::shared_ptr<const Extensions> extensions_;
   std::vector<Entry> entries_;
   std::size_t size_ = 0;
   bool updating_ = false;

@@ -4,12 +4,13 @@
 // stream is read, the input's own columns. It carries the input's times, watermarks and changes.
 // An argument is NULL where its aggregate's FILTER does not hold, so operators know nothing of filters.
 //
-// A batch of partials, which only tumble, hop and cumulate steps get, holds the keys, a partial for each
-// aggregate, the number of rows that it stands for, and a last column that is null. Its time and watermark
-// are those of one of these rows.
+// Tumble, hop and cumulate steps have no `until`, and may also get batches of partials. In these the
+// arguments are null, the place of `until` holds the number of rows that each partial stands for, and a
+// column for each aggregate follows. A partial's time and watermark are those of one of its rows.
 #pragma once
 
 #include <cstddef>
+#include <span>
 #include <vector>
 
 #include "dsl/plan.hpp"
@@ -36,6 +37,10 @@ struct RoutedLayout {
   std::size_t first_input_column = 0;
 
   std::span<const ColumnPtr> keys(const Batch& routed) const { return {routed.columns.data(), key_count}; }
+  bool holds_partials(const Batch& routed) const { return routed.columns[until_column] != nullptr; }
+  std::span<const ColumnPtr> partials(const Batch& routed) const {
+    return std::span(routed.columns).subspan(until_column + 1);
+  }
   /// These slots (ascending) as rows of the step's late stream.
   BatchPtr late_rows(const Batch& routed, Selection slots) const;
 };

@@ -1,0 +1,110 @@
+// Numbers the cells of a window step: one for each key in each slice. Its owner keeps what they hold in
+// arrays.
+//
+// A cell lives as long as its slice, so nothing is ever erased from a hash table. Most keys have one cell at
+// a time; a key remembers that one itself, and only its others go into their slices' tables.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+#include <tuple>
+#include <vector>
+
+#include "runtime/data/key_table.hpp"
+#include "runtime/operators/windows/grid.hpp"
+
+namespace weir {
+
+using CellId = std::uint32_t;
+/// No key has this cell, so what its owner keeps for it stays empty.
+inline constexpr CellId empty_cell = 0;
+
+class Slice {
+ public:
+  explicit Slice(WindowRun run) : windows(run) {}
+
+  const WindowRun windows;
+  std::vector<CellId> cells;
+  /// The key of each of `cells`.
+  std::vector<KeyId> keys;
+
+ private:
+  friend class CellIndex;
+  struct Place {
+    KeyId key;
+    CellId cell;
+  };
+  const Place* home_of(KeyId key) const {
+    return places_.data() + (key * std::uint64_t{0x9E37'79B9'7F4A'7C15} >> shift_);
+  }
+  /// The key's place, or the free one where it belongs. There must be a table.
+  Place& place_of(KeyId key);
+  void insert(KeyId key, CellId cell);
+
+  std::vector<Place> places_;
+  std::uint32_t used_ = 0;
+  int shift_ = 63;
+  /// Since the last save.
+  std::vector<Place> changed_;
+};
+
+class CellIndex {
+ public:
+  using Slices = std::map<WindowRun, Slice>;
+
+  /// By first window, then last.
+  Slices& slices() { return slices_; }
+  const Slices& slices() const { return slices_; }
+  Slice* find(WindowRun windows);
+  Slice& find_or_add(WindowRun windows);
+  /// The slice with the earliest last window, if any.
+  Slice* first_to_end() const { return by_last_.empty() ? nullptr : *by_last_.begin(); }
+
+  /// Sets `cells[i]` to the cell of `keys[i]` in `slices[which[i]]`, adds those that are new, and counts all
+  /// as changed. Null `which` means the first slice throughout.
+  void resolve(Slice* const* slices, const std::uint32_t* which, std::span<const KeyId> keys,
+               std::vector<CellId>& cells);
+  void resolve(Slice& slice, std::span<const KeyId> keys, std::vector<CellId>& cells);
+  /// Gives empty_cell for a key that has none, and for all if `slice` is null.
+  void find(Slice* slice, std::span<const KeyId> keys, std::vector<CellId>& cells) const;
+  /// Adds the keys that are left without a cell to `vacated`. The cells' numbers will be used again.
+  void drop(Slice& slice, std::vector<KeyId>& vacated);
+
+  bool has_cells(KeyId key) const { return key < by_key_.size() && by_key_[key].cells > 0; }
+  std::size_t size() const { return cell_limit_ - 1 - free_.size(); }
+  /// Every CellId is below this.
+  std::size_t cell_limit() const { return cell_limit_; }
+  std::size_t bytes() const;
+
+  /// From now on, notes which cells change. Until then that costs nothing.
+  void forget_changes();
+  /// Appends the slice's cells that have changed, and their keys.
+  static void list_changes(const Slice& slice, std::vector<CellId>& cells, std::vector<KeyId>& keys);
+
+ private:
+  struct KeyCells {
+    const Slice* slice;
+    CellId cell;
+    std::uint32_t cells;
+  };
+  struct ByLast {
+    bool operator()(const Slice* a, const Slice* b) const {
+      return std::tie(a->windows.last, a->windows.first) < std::tie(b->windows.last, b->windows.first);
+    }
+  };
+
+  CellId add(Slice& slice, KeyId key);
+
+  Slices slices_;
+  std::set<Slice*, ByLast> by_last_;
+  /// Slices are mostly asked for in order, so the one after the last found is tried first.
+  std::optional<Slices::iterator> last_found_;
+  PagedArray<KeyCells> by_key_;
+  std::vector<CellId> free_;
+  CellId cell_limit_ = 1;
+  bool tracking_ = false;
+  PagedArray<std::uint8_t> changed_;
+};
+
+}  // namespace weir

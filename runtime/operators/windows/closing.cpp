@@ -1,0 +1,271 @@
+// How a SlicedWindow gives results: corrections first, then closing windows in order, then early results.
+#include <algorithm>
+#include <numeric>
+
+#include "runtime/operators/windows/replay.hpp"
+#include "runtime/operators/windows/sliced_window.hpp"
+
+namespace weir {
+namespace {
+
+void append_repeated(Column& column, Micros value, std::size_t count) {
+  column.resize(column.size() + count);
+  std::fill_n(column.data<Micros>() + column.size() - count, count, value);
+}
+
+BatchPtr concatenate(std::span<const BatchPtr> batches) {
+  if (batches.size() == 1) return batches[0];
+  std::vector<std::uint32_t> order;
+  for (std::uint32_t i = 0; i < batches.size(); ++i) order.resize(order.size() + batches[i]->rows(), i);
+  return interleave(batches, order);
+}
+
+}  // namespace
+
+SlicedWindow::Harvest::Harvest(const AggregateStates& states)
+    : starts(make_column(Type::timestamp())),
+      ends(make_column(Type::timestamp())),
+      aggregates(states.empty_results()) {}
+
+void SlicedWindow::Harvest::add_rows(const WindowGrid& grid, WindowId window, std::span<const KeyId> ids) {
+  append_repeated(*starts, grid.start(window), ids.size());
+  append_repeated(*ends, grid.end(window), ids.size());
+  keys.insert(keys.end(), ids.begin(), ids.end());
+}
+
+Batch SlicedWindow::Harvest::result_batch(const KeyTable& table) const {
+  return result_rows(keys.size(), starts, ends, table.columns(keys),
+                     std::vector<ColumnPtr>(aggregates.begin(), aggregates.end()));
+}
+
+std::optional<Output> SlicedWindow::pull(std::size_t max_rows) {
+  resume();
+  if (!late_.empty()) return Output{Port::side, concatenate(std::exchange(late_, {}))};
+  max_rows = std::max<std::size_t>(max_rows, 1);
+  WindowProgress& progress = store_->progress;
+  bool drained = false;
+  while (ready_rows_ < max_rows && !drained) {
+    if (!to_correct_.keys.empty()) {
+      revise(to_correct_, std::max(to_correct_.from, progress.unsealed), progress.open, max_rows);
+    } else if (close_some(max_rows - ready_rows_)) {
+      if (ready_rows_ > 0 && !store_->ledger) break;
+    } else if (!to_emit_early_.keys.empty() && now_ >= early_at_) {
+      revise(to_emit_early_, std::max(to_emit_early_.from, progress.open), end_of_time, max_rows);
+    } else {
+      drained = true;
+    }
+  }
+  if (!ready_.empty()) {
+    ready_rows_ = 0;
+    return Output{Port::main, concatenate(std::exchange(ready_, {}))};
+  }
+
+  bool ended = due_.open == end_of_time;
+  bool by_clock = spec().time == TimeDomain::processing && !ended && due_.open != start_of_time;
+  output_watermark_ = std::max(output_watermark_,
+                               by_clock ? grid().end(due_.open) - 1 : held_back(due_.watermark, lateness_));
+  give_back_memory();
+  return std::nullopt;
+}
+
+void SlicedWindow::emit(BatchPtr rows) {
+  if (!rows) return;
+  ready_rows_ += rows->rows();
+  ready_.push_back(std::move(rows));
+}
+
+// The first window, not yet closed, that may have a result. Empty time is skipped.
+std::optional<WindowId> SlicedWindow::next_window() const {
+  WindowId open = store_->progress.open;
+  const CellIndex::Slices& slices = store_->cells.slices();
+  bool under_way = slider_ ? !slider_->keys().empty()
+                           : spec().kind == WindowKind::cumulate && !slices.empty() &&
+                                 slices.begin()->first.first <= entered_;
+  if (under_way) return open;
+  if (store_->ledger && open != start_of_time && open != end_of_time &&
+      store_->ledger->fills(grid().previous(open), grid().end(open))) {
+    return open;
+  }
+  auto pending = slices.upper_bound({entered_, end_of_time});
+  if (pending == slices.end()) return std::nullopt;
+  return spec().kind == WindowKind::cumulate ? grid().next(pending->first.first - 1) : pending->first.first;
+}
+
+void SlicedWindow::enter_slices(WindowId until) {
+  CellIndex::Slices& slices = store_->cells.slices();
+  for (auto next = slices.upper_bound({entered_, end_of_time});
+       slider_ && next != slices.end() && next->first.first <= until; ++next) {
+    const Slice& slice = next->second;
+    if (slice.windows.last >= store_->progress.open)
+      slider_->enter(slice.windows.last, slice.keys, slice.cells, store_->states);
+  }
+  entered_ = until;
+}
+
+bool SlicedWindow::begin_closing() {
+  std::optional<WindowId> window = next_window();
+  if (!window || *window >= due_.open) return false;
+  peak_cells_ = std::max({peak_cells_, store_->cells.size(), std::size_t{1}});
+  closing_.emplace().window = *window;
+  enter_slices(*window);
+  if (slider_) {
+    slider_->move_to(*window, store_->states);
+  } else if (spec().kind == WindowKind::cumulate) {
+    store_->fold_before(*window + 1);
+    closing_->slice = store_->cells.find(store_->totals_for(*window));
+  } else {
+    closing_->slice = store_->cells.find({*window, *window});
+  }
+
+  if (!store_->ledger || !spec().fill) return true;
+  WindowId previous = grid().previous(*window);
+  if (const Slice* page = store_->ledger->entries().find({previous, previous})) {
+    store_->cells.find(closing_->slice, page->keys, cell_ids_);
+    for (std::size_t i = 0; i < page->keys.size(); ++i) {
+      bool has_cell = slider_ ? slider_->has_cells(page->keys[i]) : cell_ids_[i] != empty_cell;
+      if (!has_cell) closing_->others.push_back(page->keys[i]);
+    }
+  }
+  return true;
+}
+
+void SlicedWindow::end_closing() {
+  if (slider_) slider_->leave(store_->states);
+  store_->progress.open = grid().next(closing_->window);
+  closing_.reset();
+  store_->seal_before(std::min(store_->progress.open, due_.unsealed));
+}
+
+// Goes through at most `max_rows` of the results that are due. False if there were none.
+bool SlicedWindow::close_some(std::size_t max_rows) {
+  if (!closing_ && !begin_closing()) {
+    WindowProgress& progress = store_->progress;
+    progress.open = std::max(progress.open, due_.open);
+    if (progress.open != start_of_time) entered_ = std::max(entered_, progress.open - 1);
+    store_->seal_before(due_.unsealed);
+    store_->erase_vacated_keys();
+    store_->caught_up();
+    return false;
+  }
+
+  Harvest results(store_->states);
+  do {
+    Rows keys = slider_ ? slider_->keys() : closing_->slice != nullptr ? Rows(closing_->slice->keys) : Rows();
+    std::size_t total = keys.size() + closing_->others.size();
+    std::size_t count =
+        std::min(max_rows, (closing_->done < keys.size() ? keys.size() : total) - closing_->done);
+    keys = closing_->done < keys.size() ? keys.subspan(closing_->done, count)
+                                        : Rows(closing_->others).subspan(closing_->done - keys.size(), count);
+    if (store_->ledger) {
+      settle_closing(keys);
+    } else {
+      harvest(keys, results);
+    }
+    max_rows -= count;
+    closing_->done += count;
+    output_watermark_ = std::max(output_watermark_, grid().end(closing_->window) - 1 - lateness_);
+    if (closing_->done == total) end_closing();
+  } while (max_rows > 0 && (closing_ || begin_closing()));
+
+  if (!results.keys.empty()) emit(builder_.build(results.result_batch(store_->keys), now_));
+  // At the end of the input, the whole table goes at once.
+  if (due_.open != end_of_time) store_->erase_vacated_keys();
+  return true;
+}
+
+// `keys` are the closing window's next ones.
+void SlicedWindow::harvest(Rows keys, Harvest& results) {
+  if (keys.empty()) return;
+  Rows groups = slider_ ? keys : Rows(closing_->slice->cells).subspan(closing_->done, keys.size());
+  if (step_->input.updating || store_->keys_differ_in_progress()) {
+    key_ids_.clear();
+    cell_ids_.clear();
+    for (std::size_t i = 0; i < keys.size(); ++i) {
+      bool has_rows = slider_ ? slider_->has_rows(groups[i]) : store_->states.has_rows(groups[i]);
+      if (!has_rows || store_->sealed_for(keys[i], closing_->window)) continue;
+      key_ids_.push_back(keys[i]);
+      cell_ids_.push_back(groups[i]);
+    }
+    keys = key_ids_;
+    groups = cell_ids_;
+  }
+  results.add_rows(grid(), closing_->window, keys);
+  if (slider_) return slider_->append_results(groups, results.aggregates);
+  store_->states.append_results(groups, results.aggregates);
+}
+
+void SlicedWindow::settle_closing(Rows some_keys) {
+  std::vector<KeyId> keys(some_keys.begin(), some_keys.end());
+  std::erase_if(keys, [&](KeyId key) { return store_->sealed_for(key, closing_->window); });
+  Harvest results(store_->states);
+  results.add_rows(grid(), closing_->window, keys);
+  std::vector<std::uint8_t> has_rows;
+  if (slider_) {
+    for (KeyId key : keys) has_rows.push_back(slider_->has_rows(key) ? 1 : 0);
+    slider_->append_results(keys, results.aggregates);
+  } else {
+    store_->cells.find(closing_->slice, keys, cell_ids_);
+    for (CellId cell : cell_ids_)
+      has_rows.push_back(cell != empty_cell && store_->states.has_rows(cell) ? 1 : 0);
+    store_->states.append_results(cell_ids_, results.aggregates);
+  }
+  settle(closing_->window, results, std::move(has_rows), true);
+}
+
+// Returns whether the window after this one may need settling even if these keys have no cell in it.
+bool SlicedWindow::settle(WindowId window, Harvest& results, std::vector<std::uint8_t> has_rows,
+                          bool closed) {
+  if (results.keys.empty()) return spec().fill && closed;
+  WindowId previous = grid().previous(window);
+  if (spec().kind == WindowKind::cumulate && previous == grid().start(window)) previous = start_of_time;
+  Ledger::Settled settled =
+      store_->ledger->settle({window, previous, grid().end(window), closed, results.keys, std::move(has_rows),
+                              results.result_batch(store_->keys)},
+                             builder_, now_);
+  emit(std::move(settled.rows));
+  return settled.any_entry && spec().fill && closed;
+}
+
+// Settles the windows from `from` up to `until` for as many stale keys as give about `max_rows` rows.
+void SlicedWindow::revise(StaleKeys& stale, WindowId from, WindowId until, std::size_t max_rows) {
+  bool closed = until != end_of_time;
+  Micros reach = closed ? std::min(lateness_, until - from) : spec().size.elapsed();
+  auto windows_per_key = static_cast<std::size_t>(reach / spec().slide.elapsed()) + 1;
+  std::vector<KeyId> keys = stale.take(max_rows / windows_per_key + 1);
+  std::erase_if(keys, [&](KeyId key) { return !store_->keys.live(key); });
+
+  Replay replay(step_, grid(), *store_, keys, from, until);
+  for (bool may_fill = false; replay.advance(may_fill ? Replay::Gaps::visit : Replay::Gaps::skip);) {
+    std::vector<std::uint32_t> places;
+    std::vector<std::uint8_t> has_rows;
+    key_ids_.clear();
+    for (std::uint32_t place = 0; place < keys.size(); ++place) {
+      if (store_->sealed_for(keys[place], replay.window())) continue;
+      if (!replay.has_cells(place) && !(closed && spec().fill)) continue;
+      places.push_back(place);
+      has_rows.push_back(replay.has_rows(place) ? 1 : 0);
+      key_ids_.push_back(keys[place]);
+    }
+    Harvest results(store_->states);
+    results.add_rows(grid(), replay.window(), key_ids_);
+    replay.append_results(places, results.aggregates);
+    may_fill = settle(replay.window(), results, std::move(has_rows), closed);
+  }
+}
+
+BatchPtr SlicedWindow::peek(const Row& key) {
+  resume();
+  KeyId keys[] = {store_->keys.find(key)};
+  if (keys[0] == no_key) return nullptr;
+  constexpr std::uint32_t places[] = {0};
+  Harvest results(store_->states);
+  Replay replay(step_, grid(), *store_, keys, std::max(store_->progress.open, due_.open), end_of_time);
+  while (replay.advance(Replay::Gaps::skip)) {
+    if (!replay.has_rows(0)) continue;
+    results.add_rows(grid(), replay.window(), keys);
+    replay.append_results(places, results.aggregates);
+  }
+  return builder_.build(results.result_batch(store_->keys), now_);
+}
+
+}  // namespace weir

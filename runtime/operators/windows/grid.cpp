@@ -1,0 +1,58 @@
+#include "runtime/operators/windows/grid.hpp"
+
+#include <algorithm>
+
+namespace weir {
+
+WindowGrid::WindowGrid(const WindowStep& window, const Zone& zone)
+    : kind_(window.kind == WindowKind::hop && window.size == window.slide ? WindowKind::tumble : window.kind),
+      size_(window.size),
+      starts_(kind_ == WindowKind::hop ? window.slide : window.size, window.offset, zone),
+      steps_(starts_.divided(window.slide)) {}
+
+Micros WindowGrid::start(WindowId window) const {
+  return kind_ == WindowKind::cumulate ? starts_.floor(window - 1) : window;
+}
+
+Micros WindowGrid::end(WindowId window) const {
+  if (kind_ == WindowKind::cumulate) return window;
+  if (kind_ == WindowKind::tumble) return starts_.next(window);
+  return size_.elapsed() < day ? window + size_.elapsed() : starts_.add(window, size_);
+}
+
+WindowId WindowGrid::next(WindowId window) const {
+  return kind_ == WindowKind::cumulate ? std::min(starts_.next(window), steps_.next(window))
+                                       : starts_.next(window);
+}
+
+WindowId WindowGrid::previous(WindowId window) const {
+  Micros start = starts_.floor(window - 1);
+  return kind_ == WindowKind::cumulate ? std::max(start, steps_.floor(window - 1)) : start;
+}
+
+WindowId WindowGrid::first_open(Micros watermark) const {
+  if (watermark <= -furthest_instant) return start_of_time;
+  if (watermark >= furthest_instant) return end_of_time;
+  if (kind_ == WindowKind::cumulate) return next(watermark);
+  if (kind_ == WindowKind::tumble) return starts_.floor(watermark);
+
+  WindowId guess = starts_.next(watermark - size_.elapsed());
+  if (size_.elapsed() < day || (end(guess) > watermark && end(previous(guess)) <= watermark)) return guess;
+  // The calendar made these windows longer or shorter than usual, so search.
+  Micros closed = starts_.floor(watermark - 2 * size_.elapsed() - day);
+  WindowId open = starts_.next(watermark);
+  while (starts_.next(closed) < open) {
+    WindowId middle = std::max(starts_.floor(closed + (open - closed) / 2), starts_.next(closed));
+    (end(middle) > watermark ? open : closed) = middle;
+  }
+  return open;
+}
+
+WindowGrid::Stretch WindowGrid::stretch_at(Micros instant) const {
+  WindowId first = first_open(instant);
+  if (kind_ == WindowKind::tumble) return {{first, first}, starts_.next(instant)};
+  if (kind_ == WindowKind::cumulate) return {{first, starts_.next(instant)}, first};
+  return {{first, starts_.floor(instant)}, std::min(starts_.next(instant), end(first))};
+}
+
+}  // namespace weir

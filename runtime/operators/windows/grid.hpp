@@ -1,0 +1,54 @@
+// The windows of a tumble, hop or cumulate step, as one sequence in which ends never decrease.
+//
+// An instant lies in consecutive windows of that sequence, and a watermark closes a prefix of it. So the
+// windows that a row counts in are always a run, from a first to a last.
+#pragma once
+
+#include <compare>
+
+#include "dsl/plan.hpp"
+#include "runtime/operators/windows/calendar.hpp"
+
+namespace weir {
+
+/// A window's start, or in a cumulate its end. start_of_time and end_of_time lie before and after them all.
+using WindowId = Micros;
+
+/// The windows from `first` to `last`: none if `first` is the greater.
+struct WindowRun {
+  WindowId first = 0;
+  WindowId last = 0;
+  auto operator<=>(const WindowRun&) const = default;
+};
+
+/// Arithmetic on instants nearer to 1970 than this (some 70,000 years) can't overflow.
+inline constexpr Micros furthest_instant = Micros{1} << 61;
+
+class WindowGrid {
+ public:
+  WindowGrid(const WindowStep& window, const Zone& zone);
+
+  Micros start(WindowId window) const;
+  Micros end(WindowId window) const;
+  WindowId next(WindowId window) const;
+  WindowId previous(WindowId window) const;
+
+  /// The first window that ends after `watermark`, which may be start_of_time or end_of_time.
+  WindowId first_open(Micros watermark) const;
+
+  /// The windows that hold an instant, and the first later instant of which that is not true.
+  struct Stretch {
+    WindowRun windows;
+    Micros until = 0;
+  };
+  Stretch stretch_at(Micros instant) const;
+
+ private:
+  WindowKind kind_;
+  Duration size_;
+  Calendar starts_;
+  /// A cumulate's steps.
+  Calendar steps_;
+};
+
+}  // namespace weir
