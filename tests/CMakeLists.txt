@@ -37,6 +37,9 @@ weir_test_folder(sinks)
 
 weir_test_folder(state)
 
+if(TARGET weir_cli)
+  weir_test_folder(cli weir_cli)
+endif()
 if(TARGET weir)
   add_subdirectory(e2e)
 endif()

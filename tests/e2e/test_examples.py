@@ -1,0 +1,121 @@
+"""Each job in jobs/ runs as it is, and gives what a plain recomputation from its data gives."""
+import csv
+import io
+import json
+import signal
+import unittest
+from collections import defaultdict
+from datetime import datetime, timedelta
+from decimal import Decimal
+
+from harness import ROOT, WeirTest
+
+JOBS = ROOT / "jobs"
+MINUTE = timedelta(minutes=1)
+MIDNIGHT = datetime.fromisoformat("2024-11-12T00:00:00+08:00")
+
+
+def data(name):
+    with open(JOBS / "data" / name) as file:
+        return [{**row, "ts": datetime.fromisoformat(row["ts"] + "+08:00")} for row in csv.DictReader(file)]
+
+
+def money(rows):
+    return f"{sum(Decimal(row['money'] or 0) for row in rows):.2f}"
+
+
+def users(rows):
+    return len({row["user_id"] for row in rows})
+
+
+def grouped(rows, key):
+    groups = defaultdict(list)
+    for row in rows:
+        groups[key(row)].append(row)
+    return groups.items()
+
+
+def windows(rows, size, slide, key=lambda row: ()):
+    """The end, key and rows of each window of `size` minutes that ends on a multiple of `slide` today."""
+    for end in (MIDNIGHT - count * MINUTE for count in range(0, 1440, slide)):
+        for values, group in grouped([row for row in rows if end - size * MINUTE <= row["ts"] < end], key):
+            yield end.isoformat(), values, group
+
+
+class Examples(WeirTest):
+    def check(self, name, columns, expected):
+        rows = csv.DictReader(io.StringIO(self.weir("run", JOBS / f"{name}.toml").stdout))
+        expected = [tuple(map(str, row)) for row in expected]
+        self.assertTrue(expected)
+        self.assertCountEqual([tuple(row[column] for column in columns.split()) for row in rows], expected)
+
+    def test_every_job_is_listed_and_passes_its_own_tests(self):
+        for job in JOBS.glob("*.toml"):
+            with self.subTest(job.name):
+                self.assertIn(f"`{job.name.split('.')[0]}`", (JOBS / "README.md").read_text())
+                if not job.name.endswith(".test.toml"):
+                    self.weir("test", job)
+
+    def test_daily_sales(self):
+        today = windows(data("orders.csv"), 1440, 5, lambda row: (row["maker"], row["event"], row["state"] or -1))
+        self.check("daily-sales", "window_end maker event state orders gmv",
+                   [(end, *key, len(rows), money(rows)) for end, key, rows in today])
+
+    def test_flink_sql(self):
+        today = windows(data("orders.csv"), 1440, 5, lambda row: (row["maker"], row["state"] or -1))
+        self.check("flink-sql", "window_end maker status gmv buyers",
+                   [(end, *key, money(rows), users(rows)) for end, key, rows in today])
+
+    def test_daily_money_and_users(self):
+        self.check("daily-money-and-users", "window_end gmv buyers",
+                   [(end, money(rows), users(rows)) for end, _, rows in windows(data("orders.csv"), 1440, 1)])
+
+    def test_minute_by_channel(self):
+        minutes = windows(data("activity.csv"), 1, 1, lambda row: row["channel"])
+        self.check("minute-by-channel", "window_end channel online sales",
+                   [(end, channel, users(rows), money(rows)) for end, channel, rows in minutes])
+
+    def test_online_users(self):
+        self.check("online-users", "window_end online",
+                   [(end, users(rows)) for end, _, rows in windows(data("activity.csv"), 5, 1)])
+
+    def test_session_items(self):
+        sessions = []
+        for _, rows in grouped(data("activity.csv"), lambda row: row["user_id"]):
+            for before, row in zip([None, *rows], rows):
+                if not before or row["ts"] - before["ts"] > 5 * MINUTE:
+                    sessions.append([])
+                sessions[-1].append(row)
+        self.check("session-items", "window_start user_id actions items",
+                   [(rows[0]["ts"].isoformat(), rows[0]["user_id"], len(rows), sum(int(row["items"] or 0) for row in rows))
+                    for rows in sessions])
+
+    def test_every_twenty_orders(self):
+        self.check("every-twenty-orders", "maker orders gmv",
+                   [(maker, len(rows[at:at + 20]), money(rows[at:at + 20]))
+                    for maker, rows in grouped(data("orders.csv"), lambda row: row["maker"]) for at in range(0, len(rows), 20)])
+
+    def test_order_status(self):
+        latest = {row["order_id"]: row for row in data("order-updates.csv")}.values()
+        self.check("order-status", "status orders money",
+                   [(status, len(rows), money(rows)) for status, rows in grouped(latest, lambda row: row["status"])])
+
+    def test_dedup_tracking(self):
+        events = [json.loads(line) for line in (JOBS / "data/tracking.json").read_text().splitlines()]
+        unique = list({event["id"]: event for event in events}.values())
+        self.assertLess(len(unique), len(events))
+        kept = self.weir("run", JOBS / "dedup-tracking.toml").stdout.splitlines()
+        self.assertEqual([json.loads(line) for line in kept], unique)
+
+    def test_live_sales(self):
+        running = self.start(JOBS / "live-sales.toml")
+        running.wait_for(lambda: running.stdout().count("\n") > 3, "a first leader board")
+        running.signal(signal.SIGINT)
+        running.wait()
+        board = list(csv.DictReader(io.StringIO(running.stdout())))[:3]
+        self.assertEqual([row["rank"] for row in board], ["1", "2", "3"])
+        self.assertEqual(board, sorted(board, key=lambda row: -Decimal(row["gmv"])))
+
+
+if __name__ == "__main__":
+    unittest.main()

@@ -1,0 +1,101 @@
+"""The installed files and the .deb work away from the checkout, and the shells accept their completions."""
+import json
+import os
+import re
+import shutil
+import subprocess
+import unittest
+from pathlib import Path
+
+from harness import WEIR, WeirTest
+
+BUILD = os.environ.get("WEIR_BUILD_DIR", os.path.dirname(WEIR))
+
+
+class ToolTest(WeirTest):
+    def tool(self, *command):
+        done = subprocess.run([*map(str, command)], capture_output=True, text=True, cwd=self.dir,
+                              env=self.environment({"HOME": self.private}))
+        self.assertEqual(done.returncode, 0, done.stdout + done.stderr)
+        return done
+
+    def flags_by_command(self):
+        commands = re.findall(r"(?m)^  (\w+)  ", self.weir("--help").stdout)
+        self.assertIn("reload", commands)
+        return {name: set(re.findall(r"(?m)^  (--[\w-]+)", self.weir(name, "--help").stdout)) for name in commands}
+
+
+class Package(ToolTest):
+    def check_tree(self, prefix):
+        share = prefix / "share"
+        self.assertIn("Alder", self.tool(prefix / "bin/weir", "run", share / "weir/jobs/daily-sales.toml").stdout)
+        self.assertIn("properties", json.loads((share / "weir/job.schema.json").read_text()))
+        for name in ("man/man1/weir.1", "bash-completion/completions/weir", "zsh/vendor-completions/_weir",
+                     "fish/vendor_completions.d/weir.fish", "doc/weir/docs/command.md", "doc/weir/copyright"):
+            self.assertGreater((share / name).stat().st_size, 0)
+
+    def test_an_example_runs_from_an_installed_tree(self):
+        self.tool("cmake", "--install", BUILD, "--component", "command", "--prefix", self.dir / "prefix")
+        self.check_tree(self.dir / "prefix")
+
+    @unittest.skipUnless(shutil.which("dpkg-shlibdeps"), "this system is not Debian-like")
+    def test_an_example_runs_from_the_deb(self):
+        self.tool("cpack", "--config", Path(BUILD) / "CPackConfig.cmake", "-B", self.dir)
+        (package,) = self.dir.glob("weir_*.deb")
+        depends = self.tool("dpkg-deb", "--field", package, "Depends").stdout
+        for needed in ("libc6", "libcaf-core", "tzdata"):
+            self.assertIn(needed, depends)
+        self.assertNotIn("-dev", depends)
+        self.tool("dpkg-deb", "--extract", package, "root")
+        self.check_tree(self.dir / "root/usr")
+
+
+class Generated(ToolTest):
+    def test_the_manual_is_valid_and_has_every_flag(self):
+        page = self.tool("groff", "-man", "-ww", "-Tascii", "-P-cbou", self.write("weir.1", self.weir("manual").stdout))
+        self.assertEqual(page.stderr, "")
+        for command, flags in self.flags_by_command().items():
+            for word in (f"weir {command}", *flags):
+                self.assertIn(word, page.stdout)
+
+    def test_the_docs_have_every_flag(self):
+        docs = (Path(__file__).resolve().parents[2] / "docs/command.md").read_text()
+        for command, flags in self.flags_by_command().items():
+            for word in (f"weir {command}", *flags):
+                self.assertIn(f"`{word}", docs)
+
+    def check_offers(self, offers):
+        self.write("sales.toml", "")
+        self.assertEqual(offers("weir rel"), {"reload"})
+        self.assertEqual(offers("weir run sal"), {"sales.toml"})
+        self.assertEqual(offers("weir graph --format d"), {"dot"})
+        for command, flags in self.flags_by_command().items():
+            self.assertEqual(offers(f"weir {command} --") - {"--help"}, flags, command)
+
+    def test_bash_offers_the_real_flags(self):
+        self.write("script", self.weir("completions", "bash").stdout)
+        ask = '. ./script; COMP_WORDS=($1); COMP_CWORD=$((${#COMP_WORDS[@]} - 1)); _weir; echo "${COMPREPLY[@]}"'
+        self.check_offers(lambda line: set(self.tool("bash", "-c", ask, "-", line).stdout.split()))
+
+    def test_fish_offers_the_real_flags(self):
+        self.write("script", self.weir("completions", "fish").stdout)
+        self.check_offers(lambda line: set(re.findall(
+            r"(?m)^\S+", self.tool("fish", "--no-config", "-c", f"source script; complete -C '{line}'").stdout)))
+
+    def test_zsh_completes_a_typed_line(self):
+        self.write("functions/_weir", self.weir("completions", "zsh").stdout)
+        self.write("sales.toml", "")
+        # Completion needs a line editor, so an inner shell gets a terminal, and weir prints what it was given.
+        self.write("drive", """
+            zmodload zsh/zpty
+            zpty inner zsh -f -i
+            zpty -w inner 'fpath=(./functions $fpath); autoload compinit; compinit -u -D; weir() { print "got($*)" }'
+            zpty -w inner $'weir ru\\t--log-f\\tj\\t--para\\t2 sal\\t'
+            zpty -w inner exit
+            zpty -r inner
+            """)
+        self.assertIn("got(run --log-format json --parallelism 2 sales.toml)", self.tool("zsh", "drive").stdout)
+
+
+if __name__ == "__main__":
+    unittest.main()
