@@ -1,0 +1,240 @@
+"""The text sinks, against real pipes and sockets. Kafka is librdkafka's mock."""
+import gzip
+import http.server
+import json
+import os
+import pty
+import signal
+import socket
+import ssl
+import subprocess
+import threading
+
+from harness import DEADLINE, free_port
+from servers import MockKafka
+from sink_jobs import FILE, FOLLOW, LATEST, STDIN, SinkTest, numbers
+
+
+class Streams(SinkTest):
+    def test_a_closed_pipe_ends_the_job_quietly(self):
+        running = self.start(self.flow('type = "generator"', 'type = "stdout"', job="state_dir = false"), "--quiet",
+                             stdout=subprocess.PIPE, wait=False)
+        self.assertEqual(running.process.stdout.readline(), b"n\n")
+        running.process.stdout.close()
+        running.wait()
+        self.assertEqual(running.stderr(), "")
+
+    def test_a_full_pipe_does_not_hold_up_a_stop(self):
+        running = self.start(self.flow('type = "generator"', 'type = "stdout"'), stdout=subprocess.PIPE)
+        self.wait_for_trouble(running, "nothing is reading")
+        running.signal(signal.SIGTERM)
+        running.wait()
+        self.assertTrue(running.process.stdout.read().endswith(b"\n"))
+
+    def test_a_terminal_gets_a_table(self):
+        self.write("in.csv", "n,s\n1,\x1b[2J\n200,北京\n")
+        ours, theirs = pty.openpty()
+        self.addCleanup(os.close, ours)
+        self.addCleanup(os.close, theirs)
+        self.start(self.flow(FILE, 'type = "stdout"', ["s string", "n int"]), stdout=theirs, wait=False).wait()
+        self.assertEqual(os.read(ours, 1000).decode().splitlines(), ["s          n", "-------  ---", "\\x1b[2J    1", "北京     200"])
+
+    def test_devices_are_written_and_not_replaced(self):
+        self.write("in.csv", "n\n1\n")
+        self.assertEqual(self.weir("run", self.flow(FILE, 'type = "file"\npath = "/dev/stdout"')).stdout, "n\n1\n")
+        self.assertIn("No space left", self.weir("run", self.flow(FILE, 'type = "file"\npath = "/dev/full"'), expect=1).stderr)
+
+
+class Files(SinkTest):
+    def test_other_fields_become_columns_at_any_batch_size(self):
+        self.write("in.json", '{"n":1,"a":"x,y"}\n{"n":2,"b":[1,2]}\n' * 6000)
+        job = self.flow('type = "file"\npath = "in.json"', 'type = "file"\npath = "out.csv"', ["n int", "*"])
+        for rows in (1, 5000):
+            self.weir("run", "--batch-rows", rows, job)
+            self.assertEqual(self.read("out.csv"), "n,a,b\n" + '1,"x,y",\n2,,"[1,2]"\n' * 6000)
+
+    def test_a_file_has_each_row_once_after_kills(self):
+        self.check_kills('type = "file"\npath = "out.csv"', lambda: [int(n) for n in self.read("out.csv").split()[1:]])
+
+    def test_a_compressed_file_has_each_row_once_after_kills(self):
+        self.check_kills('type = "file"\npath = "out.json.gz"',
+                         lambda: [json.loads(row)["n"] for row in gzip.decompress((self.dir / "out.json.gz").read_bytes()).split()])
+
+    def test_parts_have_each_row_once_after_kills(self):
+        self.check_kills('type = "file"\npath = "out"\nroll = "4KB"',
+                         lambda: [int(n) for part in sorted((self.dir / "out").iterdir()) for n in part.read_text().split()[1:]])
+
+    def test_a_part_appears_by_age_in_an_idle_job(self):
+        self.append("n\n1\n")
+        running = self.start(self.flow(FOLLOW, 'type = "file"\npath = "out"\nroll = "200ms"'))
+        running.wait_for(lambda: self.read("out/part-00000001.csv") == "n\n1\n", "a part")
+
+    def test_a_reload_never_gives_a_file_two_headers(self):
+        self.append("n,m\n1,2\n")
+        sink = 'type = "file"\npath = "out.csv"'
+        running = self.start(self.flow(FOLLOW, sink))
+        running.wait_for(lambda: self.read("out.csv") == "n\n1\n", "the first row")
+        self.weir("reload", self.flow(FOLLOW, sink, ["n int", "m int"]))
+        self.append("3,4\n")
+        running.stop("--drain")
+        self.assertEqual((self.read("out.1.csv"), self.read("out.csv")), ("n\n1\n", "n,m\n3,4\n"))
+
+
+class Tcp(SinkTest):
+    def listen(self, port=0):
+        server = self.enterContext(socket.create_server(("127.0.0.1", port)))
+        server.settimeout(DEADLINE)
+        return server, f'type = "tcp"\nformat = "csv"\nconnect = "127.0.0.1:{server.getsockname()[1]}"'
+
+    def accept(self, server):
+        with server.accept()[0] as connection:
+            connection.settimeout(DEADLINE)
+            return self.enterContext(connection.makefile())
+
+    def test_a_receiver_that_restarts_gets_the_rest_once(self):
+        server, sink = self.listen()
+        port = server.getsockname()[1]
+        running = self.start(self.flow(STDIN, sink))
+        running.feed("n\n1\n")
+        with self.accept(server) as lines:
+            self.assertEqual(lines.read(4), "n\n1\n")
+        server.close()
+        running.feed("2\n3\n")
+        self.wait_for_trouble(running, "Connection refused")
+        running.process.stdin.close()
+        self.assertEqual(self.accept(self.listen(port)[0]).read(), "n\n2\n3\n")
+        running.wait()
+        self.assertEqual(running.stderr().count("the job waits"), 1)
+
+    def test_rows_that_a_dead_receiver_never_read_are_sent_again(self):
+        server, sink = self.listen()
+        self.write("in.csv", "n\n" + numbers(0, 1_500_000))
+        running = self.start(self.flow(FILE, sink))
+        self.wait_for_trouble(running, "not reading")
+        self.accept(server).close()
+        self.assertTrue(self.accept(server).read() == self.read("in.csv"))
+        running.wait()
+
+    def test_a_reload_leaves_a_stuck_receiver_and_refuses_a_missing_one(self):
+        server, sink = self.listen()
+        self.write("in.csv", "n\n" + numbers(0, 1_500_000))
+        running = self.start(self.flow(FOLLOW, sink))
+        self.wait_for_trouble(running, "not reading")
+        refused = self.weir("reload", self.flow(FOLLOW, f'type = "tcp"\nconnect = "127.0.0.1:{free_port()}"'), expect=None)
+        self.assertNotEqual(refused.returncode, 0)
+        self.assertIn("Connection refused", refused.stderr)
+        self.weir("reload", self.flow(FOLLOW, 'type = "file"\npath = "out.csv"'))
+        running.stop("--drain")
+        lines = self.accept(server).read().split("\n")[1:-1] + self.read("out.csv").split()[1:]
+        self.assertEqual(len(set(lines)), 1_500_000)
+
+
+class Http(SinkTest):
+    def serve(self, answer, tls=None):
+        """`answer` gives the status for a body. Returns the port."""
+        taken, heads = self.taken, self.heads = [], []
+
+        class Handler(http.server.BaseHTTPRequestHandler):
+            protocol_version = "HTTP/1.1"
+            disable_nagle_algorithm = True
+
+            def do_POST(self):
+                body = self.rfile.read(int(self.headers["Content-Length"])).decode()
+                heads.append({"path": self.path, **self.headers})
+                status = answer(body)
+                if status == 200:
+                    taken.append(body)
+                self.wfile.write(b"HTTP/1.1 100 Continue\r\n\r\n" b"HTTP/1.1 %d X\r\nTransfer-Encoding: chunked\r\n\r\n" % status)
+                self.wfile.write(b"6\r\nreason\r\n0\r\n\r\n")
+                self.close_connection = len(heads) % 3 == 0
+
+        server = self.enterContext(http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler))
+        server.handle_error = lambda *_: None
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
+        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
+        self.addCleanup(server.shutdown)
+        return server.server_port
+
+    def test_requests_are_repeated_and_split_until_taken(self):
+        faults = [503, 429, 500]
+        port = self.serve(lambda body: faults.pop() if faults else 413 if len(body) > 3000 else 200)
+        self.write("in.csv", "n\n" + numbers(0, 5000))
+        sink = f'type = "http"\nformat = "csv"\nurl = "http://me:pw@127.0.0.1:{port}/a b?c"\nheaders = {{ X-Team = "7" }}\nbatch_size = 9000'
+        self.weir("run", self.flow(FILE, sink))
+        self.assertEqual("".join(body.removeprefix("n\n") for body in self.taken), numbers(0, 5000))
+        self.assertTrue(all(body.startswith("n\n") for body in self.taken))
+        self.assertLessEqual(max(int(head["Content-Length"]) for head in self.heads), 9000)
+        self.assertEqual([self.heads[0][name] for name in ("path", "X-Team", "Authorization")], ["/a%20b?c", "7", "Basic bWU6cHc="])
+
+    def test_a_refusal_fails_a_bounded_job_and_holds_a_live_one(self):
+        status = [403]
+        port = self.serve(lambda body: status[0])
+        sink = f'type = "http"\nurl = "http://127.0.0.1:{port}/${{TOKEN}}"'
+        secret = {"TOKEN": "hush-hush"}
+        self.write("in.csv", "n\n1\n")
+        self.assertIn("answers 403", self.weir("run", self.flow(FILE, sink), expect=1, env=secret).stderr)
+        running = self.start(self.flow(FOLLOW, sink), env=secret)
+        self.wait_for_trouble(running, "reason")
+        running.stop()
+        self.assertNotIn("hush-hush", running.stderr())
+        status[0] = 200
+        self.start(self.dir / "job.toml", env=secret).stop("--drain")
+        self.assertEqual(self.taken, ['{"n":1}\n'])
+
+    def test_https_checks_the_authority_and_the_name(self):
+        subprocess.run("openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key.pem -out cert.pem "
+                       "-subj /CN=test -addext subjectAltName=DNS:localhost".split(), cwd=self.dir, check=True, capture_output=True)
+        tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        tls.load_cert_chain(self.dir / "cert.pem", self.dir / "key.pem")
+        port = self.serve(lambda body: 200, tls)
+        self.write("in.csv", "n\n" + numbers(0, 300_000))
+
+        def run(host, more, expect):
+            return self.weir("run", self.flow(FILE, f'type = "http"\nurl = "https://{host}:{port}"\n{more}'), expect=expect).stderr
+
+        self.assertIn("not trusted", run("localhost", "", 1))
+        self.assertIn("mismatch", run("127.0.0.1", 'ca = "cert.pem"', 1))
+        run("localhost", 'ca = "cert.pem"', 0)
+        self.assertEqual("".join(self.taken).count("\n"), 300_000)
+
+
+class Kafka(SinkTest):
+    def setUp(self):
+        super().setUp()
+        self.kafka = MockKafka()
+        self.addCleanup(self.kafka.close)
+        self.kafka.create("t", 12)
+        self.sink = f'type = "kafka"\nbrokers = "{self.kafka.brokers}"\ntopic = "t"\n'
+
+    def records(self, layout, topic="t"):
+        return sorted(self.kafka.kcat(topic, "-C", "-e", "-Z", "-f", layout + "\n").splitlines())
+
+    def test_keys_go_to_the_partitions_that_murmur2_gives(self):
+        keys = [f"key, {n}" for n in range(50)]
+        self.write("in.csv", "k\n" + "".join(f'"{key}"\n' for key in keys))
+        self.weir("run", self.flow(FILE, self.sink + 'key = ["k"]', ["k string"]))
+        self.kafka.create("plain", 12)
+        self.kafka.kcat("plain", "-P", "-K", "=", "-X", "partitioner=murmur2", text="".join(f'{key}={{"k":"{key}"}}\n' for key in keys))
+        self.assertEqual(self.records("%p %k %s"), self.records("%p %k %s", "plain"))
+        self.assertEqual(len(self.records("%k")), 50)
+
+    def test_an_update_is_one_record_and_a_key_that_goes_gets_a_tombstone(self):
+        self.write("in.csv", "k,g,v\n1,a,1\n1,a,2\n1,b,3\n")
+        self.weir("run", self.flow(FILE, self.sink + 'key = ["k", "g"]\nformat = "csv"', ["k int", "g string", "v int"], LATEST))
+        self.assertEqual(self.records("%k %o %s"), ['{"k":1,"g":"a"} 0 1,a,1', '{"k":1,"g":"a"} 1 1,a,2', '{"k":1,"g":"a"} 2 NULL',
+                                                    '{"k":1,"g":"b"} 0 1,b,3'])
+
+    def test_rows_wait_for_a_broker_that_is_down(self):
+        running = self.start(self.flow(STDIN, self.sink + 'format = "csv"'))
+        self.kafka.down()
+        running.feed("n\n" + numbers(0, 1000))
+        self.wait_for_trouble(running, "Kafka is not answering")
+        self.kafka.up()
+        running.process.stdin.close()
+        running.wait()
+        self.assertEqual(self.records("%s"), sorted(numbers(0, 1000).split()))
+
+    def test_a_bad_option_is_named(self):
+        self.write("in.csv", "n\n1\n")
+        self.assertIn("lingr.ms", self.weir("run", self.flow(FILE, self.sink + 'options = { "lingr.ms" = 1 }'), expect=1).stderr)
