@@ -51,7 +51,7 @@ class Job:
         self.line()
         return seconds_for(self.line)
 
-    def wait_for(self, name: str, condition: Callable[[dict[str, Any]], bool]) -> dict[str, Any]:
+    def wait_for(self, name: str, condition: Callable[[dict[str, Any]], object]) -> dict[str, Any]:
         """Returns a step's status once it meets the condition."""
         deadline = time.monotonic() + PATIENCE
         step: dict[str, Any] = {}

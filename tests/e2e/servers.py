@@ -90,5 +90,7 @@ class MockKafka:
         self.library.rd_kafka_destroy(self.handle)
 
     def kcat(self, topic: str, *arguments: str, text: str = "") -> str:
-        command = ["kcat", "-q", "-b", self.brokers, "-t", topic, "-X", "fetch.wait.max.ms=10", *arguments]
+        command = ["kcat", "-q", "-b", self.brokers, "-t", topic, *arguments]
+        if "-C" in arguments:
+            command += ["-X", "fetch.wait.max.ms=10"]
         return subprocess.run(command, input=text, stdout=subprocess.PIPE, encoding="utf-8", check=True, timeout=60).stdout

@@ -108,7 +108,13 @@ class PostgresSink final : public Sink {
   void prepare(Epoch, Cut cut, std::stop_token) override { ending_ = cut != Cut::checkpoint; }
   std::string saved() const override { return {}; }
   void commit(Epoch epoch, std::stop_token stop) override {
-    if (is_all_or_nothing(context_) ? ending_ : !spool_.empty()) apply(epoch, stop);
+    try {
+      if (is_all_or_nothing(context_) ? ending_ : !spool_.empty()) apply(epoch, stop);
+    } catch (const Abandoned&) {
+      // Only the spool has these rows, so the job must not go on without them.
+      if (is_all_or_nothing(context_)) throw Failure("gave up waiting for PostgreSQL to take the rows");
+      throw;
+    }
   }
   std::string trouble() const override { return outage_.cause(); }
 
