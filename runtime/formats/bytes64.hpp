@@ -14,11 +14,21 @@
 namespace weir {
 
 struct PlainVectors {
+  using Words = std::uint64_t __attribute__((vector_size(16)));
+  using SignedWords = std::int64_t __attribute__((vector_size(16)));
+
   static std::uint64_t find(const char* block, char c) {
     auto part = [&](int at) {
       return std::uint64_t{bits_of(load<Bytes16>(block + at) == static_cast<std::uint8_t>(c))} << at;
     };
     return part(0) | part(16) | part(32) | part(48);
+  }
+
+  /// Each bit becomes the parity of the bits up to it.
+  static std::uint64_t running_parity(std::uint64_t bits) {
+#pragma GCC unroll 6
+    for (int shift = 1; shift < 64; shift *= 2) bits ^= bits << shift;
+    return bits;
   }
 
   /// Writes `base` plus the number of each set bit, and may scribble on 64 places in all.
@@ -37,15 +47,24 @@ struct PlainVectors {
 };
 
 #ifdef __x86_64__
-#define WEIR_AVX2 gnu::target("avx2,bmi,popcnt")
-#define WEIR_AVX512 gnu::target("avx512f,avx512bw,avx512vbmi2,bmi,popcnt")
+#define WEIR_AVX2 gnu::target("avx2,bmi,popcnt,pclmul")
+#define WEIR_AVX512 gnu::target("avx512f,avx512bw,avx512dq,avx512vl,avx512vbmi2,bmi,popcnt,pclmul")
 
 struct Avx2Vectors : PlainVectors {
+  using Words = std::uint64_t __attribute__((vector_size(32)));
+  using SignedWords = std::int64_t __attribute__((vector_size(32)));
+
   [[WEIR_AVX2]] static std::uint64_t find(const char* block, char c) {
     const auto* halves = reinterpret_cast<const __m256i*>(block);
     auto low = _mm256_movemask_epi8(_mm256_cmpeq_epi8(_mm256_loadu_si256(halves), _mm256_set1_epi8(c)));
     auto high = _mm256_movemask_epi8(_mm256_cmpeq_epi8(_mm256_loadu_si256(halves + 1), _mm256_set1_epi8(c)));
     return static_cast<std::uint32_t>(low) | std::uint64_t{static_cast<std::uint32_t>(high)} << 32;
+  }
+
+  [[WEIR_AVX2]] static std::uint64_t running_parity(std::uint64_t bits) {
+    __m128i product =
+        _mm_clmulepi64_si128(_mm_cvtsi64_si128(static_cast<std::int64_t>(bits)), _mm_set1_epi8(-1), 0);
+    return static_cast<std::uint64_t>(_mm_cvtsi128_si64(product));
   }
 
   template <class Body>
@@ -54,7 +73,10 @@ struct Avx2Vectors : PlainVectors {
   }
 };
 
-struct Avx512Vectors {
+struct Avx512Vectors : Avx2Vectors {
+  using Words = std::uint64_t __attribute__((vector_size(64)));
+  using SignedWords = std::int64_t __attribute__((vector_size(64)));
+
   [[WEIR_AVX512]] static std::uint64_t find(const char* block, char c) {
     return _mm512_cmpeq_epi8_mask(_mm512_loadu_si512(block), _mm512_set1_epi8(c));
   }
@@ -95,10 +117,9 @@ auto with_vectors(Body body) {
 
 /// The bits from each opening quote up to, but not including, its closing one. `carry` is all ones if the
 /// block starts within quotes, and is set for the next block.
-inline std::uint64_t within_quotes(std::uint64_t quotes, std::uint64_t& carry) {
-#pragma GCC unroll 6
-  for (int shift = 1; shift < 64; shift *= 2) quotes ^= quotes << shift;
-  quotes ^= carry;
+template <class Vectors>
+std::uint64_t within_quotes(std::uint64_t quotes, std::uint64_t& carry) {
+  quotes = Vectors::running_parity(quotes) ^ carry;
   carry = 0 - (quotes >> 63);
   return quotes;
 }

@@ -30,6 +30,12 @@ class Cells {
   /// Bare cells, each between an offset in a list and the next one.
   Cells(const std::uint32_t* first, std::size_t stride) : words_(first), stride_(stride), has_kinds_(false) {}
 
+  Cells from(std::size_t row) const {
+    Cells later = *this;
+    later.words_ += row * stride_;
+    return later;
+  }
+
   /// As if it were bare.
   Cell bounds(std::size_t row) const { return {words_[row * stride_], words_[row * stride_ + 1]}; }
   Cell operator[](std::size_t row) const {

@@ -5,6 +5,7 @@
 #include "runtime/formats/json_text.hpp"
 #include "runtime/formats/quick_values.hpp"
 #include "runtime/formats/scan.hpp"
+#include "runtime/formats/text.hpp"
 
 namespace weir {
 
@@ -24,9 +25,9 @@ struct ColumnReader::Block {
 
 namespace {
 
-quick::Marks marks_for(Comma comma) {
-  return quick::Marks(comma == Comma::decimal ? ',' : '.',
-                      comma == Comma::decimal || comma == Comma::decimal_likely ? ',' : '.');
+std::array<char, 2> marks_for(Comma comma) {
+  return {comma == Comma::decimal ? ',' : '.',
+          comma == Comma::decimal || comma == Comma::decimal_likely ? ',' : '.'};
 }
 
 }  // namespace
@@ -39,16 +40,18 @@ void ColumnReader::read(const Decoder::Shape::Wanted& wanted, Cells cells, std::
   Block block{wanted, cells, rows, column, column == nullptr ? 0 : column->size(), faults};
   if (column != nullptr) column->resize(block.first + rows);
 
-  bool rounds = comma_ != Comma::decimal_likely;
+  NumberTile tile;
+  quick::Numbers numbers{tile, marks_for(comma_)};
+  auto read_exact = [&]<class T>(T) {
+    read_values<T>(block,
+                   quick::Exact<T>{numbers, type.precision, type.scale, comma_ != Comma::decimal_likely});
+  };
   switch (type.kind) {
     case TypeKind::boolean: return read_values<std::int64_t>(block, quick::Bool{});
     case TypeKind::integer: return read_values<std::int64_t>(block, quick::Int{});
-    case TypeKind::floating: return read_values<double>(block, quick::Float{marks_for(comma_)});
+    case TypeKind::floating: return read_values<double>(block, quick::Float{numbers});
     case TypeKind::decimal:
-      if (storage_of(type) == Storage::i128) {
-        return read_values<Int128>(block, quick::Exact<Int128>{marks_for(comma_), type, rounds});
-      }
-      return read_values<std::int64_t>(block, quick::Exact<std::int64_t>{marks_for(comma_), type, rounds});
+      return storage_of(type) == Storage::i128 ? read_exact(Int128{}) : read_exact(std::int64_t{});
     case TypeKind::timestamp: return read_timestamps(block);
     case TypeKind::string:
     case TypeKind::rest: return read_strings(block);
@@ -57,23 +60,30 @@ void ColumnReader::read(const Decoder::Shape::Wanted& wanted, Cells cells, std::
 
 Cells ColumnReader::without_null_spellings(Cells cells, std::size_t rows) {
   respelt_.resize(rows);
-  for (std::size_t row = 0; row < rows; ++row) respelt_[row] = cells[row];
-  for (const std::string& spelling : shape_.nulls) {
-    std::uint64_t head = 0;
-    std::size_t head_size = spelling.copy(reinterpret_cast<char*>(&head), sizeof head);
-    std::uint64_t mask = head_size == sizeof head ? ~0ULL : (1ULL << 8 * head_size) - 1;
-    bool is_long = spelling.size() > sizeof head;
-    for (Cell& cell : respelt_) {
+  Cell* out = respelt_.data();
+  const char* text = text_;
+  for (std::string_view spelling : shape_.nulls) {
+    std::array<char, 8> start{};
+    std::size_t start_size = spelling.copy(start.data(), start.size());
+    const auto head = load<std::uint64_t>(start.data());
+    const std::uint64_t mask = start_size == start.size() ? ~0ULL : (1ULL << 8 * start_size) - 1;
+    const bool is_long = spelling.size() > start.size();
+    for (std::size_t row = 0; row < rows; ++row) {
+      Cell cell = cells[row];
       bool same =
-          (cell.size() == spelling.size()) & ((load<std::uint64_t>(text_ + cell.begin()) & mask) == head);
-      if ((is_long && same) || cell.kind == Cell::escaped) same = text_of(cell) == spelling;
+          (cell.size() == spelling.size()) & ((load<std::uint64_t>(text + cell.begin()) & mask) == head);
+      if (is_long ? same || cell.kind == Cell::escaped : cell.kind == Cell::escaped) [[unlikely]] {
+        same = text_of(cells[row]) == spelling;
+      }
       // No branch, since NULLs may fall at random.
       std::uint32_t keep = static_cast<std::uint32_t>(same) - 1;
-      cell.after = cell.begin() + (cell.size() & keep);
-      cell.kind = static_cast<Cell::Kind>(cell.kind & keep);
+      out[row].before = cell.before;
+      out[row].after = cell.begin() + (cell.size() & keep);
+      out[row].kind = static_cast<Cell::Kind>(cell.kind & keep);
     }
+    cells = {out, 1};
   }
-  return {respelt_.data(), 1};
+  return cells;
 }
 
 void ColumnReader::read_strings(const Block& block) {
@@ -95,37 +105,39 @@ void ColumnReader::read_strings(const Block& block) {
 
 void ColumnReader::read_timestamps(const Block& block) {
   const TimeParser times = block.wanted.times;
-  switch (times.form()) {
-    case TimeParser::Form::iso: return read_values<Micros>(block, quick::IsoTime(times.zone()));
-    case TimeParser::Form::layout:
-      return read_values<Micros>(block, [&](const char* text, std::uint32_t size, Micros& value) {
-        // A backslash may be a JSON escape, but then the layout has none in that place and can't match.
-        return size == 0 || times.parse({text, size}, value) == Misread::none;
-      });
-    default: return read_values<Micros>(block, quick::Epoch{.shift = calendar::epoch_shift(times.form())});
+  if (times.form() == TimeParser::Form::iso || times.form() == TimeParser::Form::layout) {
+    TimeTile tile;
+    return read_values<Micros>(block, quick::Time(tile, times));
   }
+  NumberTile tile;
+  read_values<Micros>(block, quick::Epoch{{tile, {'.', '.'}}, calendar::epoch_shift(times.form())});
 }
 
 template <class T, class Quick>
-void ColumnReader::read_values(const Block& block, Quick quick) {
-  const Cells cells = block.cells;
-  const char* text = text_;
-  auto value_at = [&](std::size_t row, Cell cell) {
-    T value{};
-    if (cell.begin() >= quick::margin && quick(text + cell.begin(), cell.size(), value)) [[likely]]
-      return value;
-    return read_with_care<T>(block, row);
-  };
-  if (block.column == nullptr) {
-    for (std::size_t row = 0, rows = block.rows; row < rows; ++row) value_at(row, cells.bounds(row));
-    return;
-  }
-  T* out = block.column->data<T>() + block.first;
+void ColumnReader::read_values(const Block& block, const Quick& given) {
+  // A copy whose address goes nowhere can stay in registers.
+  Quick quick = given;
   bool any_empty = false;
-  for (std::size_t row = 0, rows = block.rows; row < rows; ++row) {
-    Cell cell = cells.bounds(row);
-    out[row] = value_at(row, cell);
-    any_empty |= cell.size() == 0;
+  for (std::size_t first = 0; first < block.rows; first += tile_rows) {
+    const Cells cells = block.cells.from(first);
+    const std::size_t rows = std::min(tile_rows, block.rows - first);
+    auto value_at = [&](std::size_t row, Cell cell) {
+      T value{};
+      if (quick(row, cell, value)) [[likely]]
+        return value;
+      return read_with_care<T>(block, first + row);
+    };
+    quick.prepare(text_, cells, rows);
+    if (block.column == nullptr) {
+      for (std::size_t row = 0; row < rows; ++row) value_at(row, cells.bounds(row));
+      continue;
+    }
+    T* out = block.column->data<T>() + block.first + first;
+    for (std::size_t row = 0; row < rows; ++row) {
+      Cell cell = cells.bounds(row);
+      out[row] = value_at(row, cell);
+      any_empty |= cell.size() == 0;
+    }
   }
   if (any_empty) mark_nulls(block);
 }

@@ -37,7 +37,7 @@ class ColumnReader {
   void read_strings(const Block& block);
   void read_timestamps(const Block& block);
   template <class T, class Quick>
-  [[gnu::flatten]] void read_values(const Block& block, Quick quick);
+  [[gnu::flatten]] void read_values(const Block& block, const Quick& given);
   template <class T>
   [[gnu::noinline]] T read_with_care(const Block& block, std::size_t row);
   [[gnu::noinline]] void mark_nulls(const Block& block);

@@ -11,6 +11,22 @@
 
 namespace weir::json {
 
+/// A bit for each byte that can't stand for itself in a string.
+inline std::uint32_t special_bytes(Bytes16 bytes) {
+  return bits_of((bytes == '"') | (bytes == '\\') | (bytes <= 0x1f));
+}
+
+/// Copies `text` in steps of 16 bytes, and says whether it can stand in a string as it is.
+inline bool copy_plain(std::string_view text, char* out) {
+  std::uint32_t special = 0;
+  for (std::size_t at = 0; at < text.size(); at += 16) {
+    auto bytes = load<Bytes16>(text.data() + at);
+    std::memcpy(out + at, &bytes, sizeof bytes);
+    special |= special_bytes(bytes) & ((1U << std::min<std::size_t>(text.size() - at, 16)) - 1);
+  }
+  return special == 0;
+}
+
 /// `at` is a backslash.
 const char* skip_escape(const char* at, const char* end);
 
@@ -18,8 +34,7 @@ const char* skip_escape(const char* at, const char* end);
 [[gnu::always_inline]] inline const char* skip_string(const char* at, const char* end, Cell::Kind& kind) {
   kind = Cell::quoted;
   for (++at; at != nullptr && at < end;) {
-    auto bytes = load<Bytes16>(at);
-    std::uint32_t stops = bits_of((bytes == '"') | (bytes == '\\') | (bytes <= 0x1f));
+    std::uint32_t stops = special_bytes(load<Bytes16>(at));
     if (stops == 0) {
       at += 16;
       continue;

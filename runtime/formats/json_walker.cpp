@@ -4,6 +4,7 @@
 
 #include "dsl/limits.hpp"
 #include "runtime/formats/json_text.hpp"
+#include "runtime/formats/scan.hpp"
 #include "runtime/formats/text.hpp"
 
 namespace weir {
@@ -14,10 +15,26 @@ constexpr std::size_t most_members = 4 * limits::columns;
 
 constexpr const char* too_deep = "less nesting";
 
+/// Gives `known`. Where that equals `guess`, the result depends on `guess` alone, so that the processor can
+/// go on before it has worked `known` out. The asm statements keep the compiler from seeing through this.
+[[gnu::always_inline]] inline const char* same_but_sooner(const char* known, const char* guess) {
+  std::ptrdiff_t error = known - guess;
+  asm("" : "+r"(error));
+  if (error == 0) [[likely]]
+    return guess;
+  asm volatile("" : "+r"(known));
+  return known;
+}
+
 }  // namespace
 
-JsonWalker::JsonWalker(const Decoder::Shape& shape, const char* text, Lines lines)
-    : shape_(shape), text_(text), lines_(lines), root_{.path = ""}, seen_(shape.inputs.size()) {}
+JsonWalker::JsonWalker(const Decoder::Shape& shape, std::string_view text, Lines lines)
+    : shape_(shape),
+      text_(text.data()),
+      text_size_(text.size()),
+      lines_(lines),
+      root_{.path = ""},
+      seen_(shape.inputs.size()) {}
 
 const char* JsonWalker::walk(const char* at, const char* end, Cell* cells, Buffer* rest) {
   end_ = end;
@@ -25,6 +42,31 @@ const char* JsonWalker::walk(const char* at, const char* end, Cell* cells, Buffe
   rest_ = rest;
   rest_start_ = rest == nullptr ? 0 : rest->size();
   return object(at, root_, 1);
+}
+
+[[gnu::always_inline]] inline const char* JsonWalker::skip_space(const char* at) const {
+  while (at < end_ && is_space(*at) && (*at != '\n' || lines_ == Lines::many)) ++at;
+  return at;
+}
+
+[[gnu::always_inline]] inline const char* JsonWalker::next_stop(const char* at) {
+  auto offset = static_cast<std::uint32_t>(at - text_);
+  const std::uint32_t* stop = stop_ + 1;
+  if (*stop < offset) [[unlikely]]
+    stop = find_stop(offset);
+  stop_ = stop;
+  return text_ + *stop;
+}
+
+const std::uint32_t* JsonWalker::find_stop(std::uint32_t offset) {
+  const std::uint32_t* stop = stop_ + 1;
+  while (*stop != 0 && *stop < offset) ++stop;
+  if (*stop != 0) return stop;
+  std::size_t until = std::min(offset + stops_.size() - 2, text_size_);
+  std::uint32_t* last = list_json_stops({text_, until}, offset, stops_.data());
+  last[0] = static_cast<std::uint32_t>(until);
+  last[1] = 0;
+  return stops_.data();
 }
 
 [[gnu::always_inline]] inline bool JsonWalker::leads(const char* at, const Member* member) const {
@@ -82,7 +124,6 @@ const char* JsonWalker::other_value(const char* at, Member& member, int depth, C
 }
 
 const char* JsonWalker::object(const char* at, Member& parent, int depth) {
-  std::optional<Member> spare;
   Cell unwanted;
   for (Guesses* guesses = &parent.first;;) {
     Member* member = (*guesses)[0];
@@ -93,24 +134,23 @@ const char* JsonWalker::object(const char* at, Member& parent, int depth) {
       const char* next = skip_space(is_first ? at + 1 : at);
       if (next < end_ && *next == '}') return next + 1;
       if (!is_first && (next == end_ || *next != ',')) return fail(next, "',' or '}'");
-      if (!spare) spare.emplace();
-      member = learn(at, parent, *spare);
+      std::tie(member, at) = learn(at, parent, *guesses, depth);
       if (member == nullptr) return nullptr;
-      if (member != &*spare) *guesses = {member, (*guesses)[0]};
     }
     const char* start = at;
+    const char* likely_end = next_stop(at);
     at = value(at, *member, depth, member->input < 0 ? unwanted : cells_[member->input]);
     if (at == nullptr) return nullptr;
+    at = same_but_sooner(at, likely_end);
     if (member->goes_to_rest) carry(start - member->lead.size() + member->key_offset, at);
     guesses = &member->next;
   }
 }
 
 const char* JsonWalker::array(const char* at, Member& parent, int depth) {
-  std::optional<Member> spare;
   if (parent.elements == nullptr && members_.size() < most_members)
     parent.elements = &members_.emplace_back();
-  Member& elements = parent.elements != nullptr ? *parent.elements : spare.emplace();
+  Member& elements = parent.elements != nullptr ? *parent.elements : spare(depth);
   at = skip_space(at + 1);
   if (at < end_ && *at == ']') return at + 1;
   for (Cell unwanted;; ++at) {
@@ -124,27 +164,39 @@ const char* JsonWalker::array(const char* at, Member& parent, int depth) {
   }
 }
 
-/// `at` is a lead whose brace or comma has been checked, and moves to its value.
-JsonWalker::Member* JsonWalker::learn(const char*& at, Member& parent, Member& spare) {
+/// A blank member that lasts while the walk is at this depth or deeper.
+JsonWalker::Member& JsonWalker::spare(int depth) {
+  spares_.resize(limits::json_depth + 1);
+  return spares_[static_cast<std::size_t>(depth)] = {};
+}
+
+/// `at` is a lead whose brace or comma has been checked. Gives its member and where the value starts.
+std::pair<JsonWalker::Member*, const char*> JsonWalker::learn(const char* at, Member& parent,
+                                                              Guesses& guesses, int depth) {
   const char* key = skip_space(skip_space(at) + 1);
   Cell::Kind kind = Cell::quoted;
   const char* key_end = key < end_ && *key == '"' ? json::skip_string(key, end_, kind) : nullptr;
-  if (key_end == nullptr) return fail(key, "a key in double quotes");
+  if (key_end == nullptr) return {nullptr, fail(key, "a key in double quotes")};
   const char* colon = skip_space(key_end);
-  if (colon == end_ || *colon != ':') return fail(colon, "':'");
+  if (colon == end_ || *colon != ':') return {nullptr, fail(colon, "':'")};
   std::string_view lead(at, skip_space(colon + 1));
   auto key_offset = static_cast<std::uint32_t>(key - at);
   at += lead.size();
-  if (at == end_) return fail(at, "a value");
+  if (at == end_) return {nullptr, fail(at, "a value")};
 
-  // A spare member is never remembered, nor is anything within it: they come only once the store is full.
-  if (auto known = by_lead_.find({&parent, lead}); known != by_lead_.end()) return known->second;
-  bool remembered = members_.size() < most_members;
-  Member& member = remembered ? members_.emplace_back() : spare;
-  if (remembered) by_lead_.emplace(std::pair(&parent, lead), &member);
-  member = {lead, (1U << std::min<std::size_t>(lead.size(), 16)) - 1, key_offset};
-  if (parent.path) identify(member, parent, {key + 1, key_end - 1});
-  return &member;
+  // Spare members come only once the store is full, so nothing within one is remembered either.
+  auto known = by_lead_.find({&parent, lead});
+  bool remembered = known != by_lead_.end() || members_.size() < most_members;
+  Member& member = known != by_lead_.end() ? *known->second
+                   : remembered            ? members_.emplace_back()
+                                           : spare(depth);
+  if (known == by_lead_.end()) {
+    member = {lead, (1U << std::min<std::size_t>(lead.size(), 16)) - 1, key_offset};
+    if (parent.path) identify(member, parent, {key + 1, key_end - 1});
+    if (remembered) by_lead_.emplace(std::pair(&parent, lead), &member);
+  }
+  if (remembered) guesses = {&member, guesses[0]};
+  return {&member, at};
 }
 
 void JsonWalker::identify(Member& member, const Member& parent, std::string_view key) {
@@ -172,11 +224,6 @@ void JsonWalker::carry(const char* begin, const char* end) {
     return rest_->append(member);
   char* last = json::minify(member, rest_->extend(member.size()));
   rest_->resize(static_cast<std::size_t>(last - rest_->data()));
-}
-
-const char* JsonWalker::skip_space(const char* at) const {
-  while (at < end_ && is_space(*at) && (*at != '\n' || lines_ == Lines::many)) ++at;
-  return at;
 }
 
 std::nullptr_t JsonWalker::fail(const char* at, const char* expected) {

@@ -21,7 +21,7 @@ class JsonWalker {
   enum class Lines : std::uint8_t { one, many };
 
   /// Cells are offsets into `text`, which is followed by a Buffer's padding.
-  JsonWalker(const Decoder::Shape& shape, const char* text, Lines lines);
+  JsonWalker(const Decoder::Shape& shape, std::string_view text, Lines lines);
 
   /// `at` is an opening brace before `end`. Sets the cell of each of Shape::inputs that the record has, and
   /// appends its other members to `rest` unless that is null. Gives the position after the record, or null.
@@ -63,7 +63,11 @@ class JsonWalker {
   const char* value(const char* at, Member& member, int depth, Cell& cell);
   const char* other_value(const char* at, Member& member, int depth, Cell& cell);
   bool leads(const char* at, const Member* member) const;
-  Member* learn(const char*& at, Member& parent, Member& spare);
+  std::pair<Member*, const char*> learn(const char* at, Member& parent, Guesses& guesses, int depth);
+  Member& spare(int depth);
+  /// Where the value at `at` most likely ends.
+  const char* next_stop(const char* at);
+  const std::uint32_t* find_stop(std::uint32_t offset);
   void identify(Member& member, const Member& parent, std::string_view key);
   void carry(const char* begin, const char* end);
   const char* skip_space(const char* at) const;
@@ -71,12 +75,20 @@ class JsonWalker {
 
   const Decoder::Shape& shape_;
   const char* text_;
+  std::size_t text_size_;
   Lines lines_;
   Member root_;
   std::deque<Member> members_;
+  std::vector<Member> spares_;
   boost::unordered_flat_map<std::pair<const Member*, std::string_view>, Member*> by_lead_;
   std::vector<bool> seen_;
   std::vector<std::string> other_fields_;
+
+  /// The offsets of commas and closing braces in some stretch of the text, and then a zero.
+  std::array<std::uint32_t, 4096 + 2> stops_;
+  /// The last one used.
+  const std::uint32_t* stop_ = no_stops.data();
+  static constexpr std::array<std::uint32_t, 2> no_stops{};
 
   // Of the record being walked.
   const char* end_ = nullptr;

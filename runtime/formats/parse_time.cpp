@@ -7,6 +7,7 @@
 #include "runtime/formats/calendar.hpp"
 #include "runtime/formats/parse_value.hpp"
 #include "runtime/formats/text.hpp"
+#include "runtime/formats/tiles.hpp"
 
 namespace weir {
 namespace {
@@ -227,6 +228,34 @@ std::string steps_of(std::string_view layout) {
   return steps;
 }
 
+std::optional<FixedLayout> fixed_form_of(std::string_view steps) {
+  auto take_last = [&](std::string_view last) {
+    bool found = steps.ends_with(last) && !steps.substr(0, steps.size() - last.size()).ends_with('\\');
+    if (found) steps.remove_suffix(last.size());
+    return found;
+  };
+  FixedLayout fixed;
+  std::uint64_t kind = take_last("z") ? std::uint64_t{TimeTile::with_offset} : 0;
+  if (take_last("\\.f")) kind |= TimeTile::with_fraction;
+  fixed.kinds =
+      1U << kind | (steps.ends_with('s') && !steps.ends_with("\\s") ? 1U << TimeTile::with_fraction : 0);
+  for (std::size_t at = 0; at < steps.size(); ++at) {
+    std::size_t field = std::string_view("YmdHMS").find(steps[at] == 's' ? 'S' : steps[at]);
+    if (fixed.size + 4 > fixed.pattern.size()) return std::nullopt;
+    if (steps[at] == '\\' || steps[at] == ' ') {
+      at += steps[at] == ' ' ? 0 : 1;
+      fixed.pattern[fixed.size++] = steps[at];
+      if (steps[at] == '\0') return std::nullopt;
+    } else if (field < fixed.fields.size() && !fixed.fields[field]) {
+      fixed.fields[field] = fixed.size;
+      fixed.size += field == 0 ? 4 : 2;
+    } else {
+      return std::nullopt;
+    }
+  }
+  return fixed.fields[0] && fixed.fields[1] && fixed.fields[2] ? std::optional(fixed) : std::nullopt;
+}
+
 constexpr std::array<std::pair<Form, std::string_view>, 4> epoch_forms{
     {{Form::epoch_s, "s"}, {Form::epoch_ms, "ms"}, {Form::epoch_us, "us"}, {Form::epoch_ns, "ns"}}};
 
@@ -273,8 +302,12 @@ Misread why_not_iso(std::string_view text) {
 }  // namespace
 
 struct TimeParser::Layout {
+  explicit Layout(std::string_view layout)
+      : text(layout), steps(steps_of(trimmed(layout))), fixed(fixed_form_of(steps)) {}
+
   std::string text;
   std::string steps;
+  std::optional<FixedLayout> fixed;
 };
 
 TimeParser::TimeParser(Zone zone, Form form, std::string_view layout) : zone_(std::move(zone)), form_(form) {
@@ -282,10 +315,14 @@ TimeParser::TimeParser(Zone zone, Form form, std::string_view layout) : zone_(st
   if (layout == "%s")
     form_ = Form::epoch_s;
   else
-    layout_ = std::make_shared<Layout>(Layout{std::string(layout), steps_of(trimmed(layout))});
+    layout_ = std::make_shared<Layout>(layout);
 }
 
 std::string_view TimeParser::layout() const { return layout_ ? layout_->text : std::string_view(); }
+
+const FixedLayout* TimeParser::fixed_layout() const {
+  return layout_ && layout_->fixed ? &*layout_->fixed : nullptr;
+}
 
 Misread TimeParser::parse(std::string_view text, Micros& instant) const {
   text = trimmed(text);

@@ -60,6 +60,8 @@ Misread parse_truncated(std::string_view text, int shift, Int128& value);
 /// true, t, yes, y, on, 1 and their opposites, in any case.
 Misread parse_bool(std::string_view text, bool& value);
 
+struct FixedLayout;
+
 /// Reads timestamps of one form. Cheap to copy; give each thread its own.
 class TimeParser {
  public:
@@ -74,6 +76,9 @@ class TimeParser {
   const Zone& zone() const { return zone_; }
   /// As written in the job file.
   std::string_view layout() const;
+
+  /// Null unless the layout is one that a TimeTile can read.
+  const FixedLayout* fixed_layout() const;
 
   struct Layout;
 

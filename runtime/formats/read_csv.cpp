@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "dsl/limits.hpp"
-#include "runtime/formats/bytes16.hpp"
+#include "runtime/formats/json_text.hpp"
 #include "runtime/formats/print_value.hpp"
 #include "runtime/formats/read_records.hpp"
 #include "runtime/formats/scan.hpp"
@@ -74,8 +74,9 @@ class CsvReader {
  private:
   struct OtherField {
     std::size_t field;
-    /// `"name":`
-    std::string label;
+    /// Where `,"name":` is in `labels_`.
+    std::size_t label;
+    std::size_t label_size;
   };
 
   /// A row that waits in `ends_`, as the index of the offset before its first field.
@@ -111,7 +112,10 @@ class CsvReader {
     std::vector<bool> wanted(width_);
     for (std::size_t field : fields_) wanted[field] = true;
     for (std::size_t field = 0; field < least_width_; ++field) {
-      if (!wanted[field]) others_.push_back({field, shape_.rest ? json_string(name_of(field)) + ":" : ""});
+      if (wanted[field]) continue;
+      std::size_t label = labels_.size();
+      if (shape_.rest) labels_.append((others_.empty() ? "" : ",") + json_string(name_of(field)) + ":");
+      others_.push_back({field, label, labels_.size() - label});
     }
     // After a first record with more fields than columns, one with just the columns is as good.
     if (header.empty() && !shape_.takes_all_fields) least_width_ = std::max<std::size_t>(fields_.size(), 1);
@@ -210,6 +214,7 @@ class CsvReader {
       own.returns &= table == nullptr || field + 1 == width_;
       if (table != nullptr && !own.quotes && !own.returns) return Cells(table + field, width_);
       cells_.resize(rows);
+      if (table != nullptr && !layout_.spaced) return unwrap_evenly(Cells(table + field, width_), rows, own);
       for (std::size_t row = 0; row < rows; ++row) cells_[row] = unwrap(ends_of(row) + field, own);
       return Cells(cells_.data(), 1);
     };
@@ -233,6 +238,23 @@ class CsvReader {
     return cell;
   }
 
+  /// As `unwrap`, for a run: there a field that starts with a quote also ends with one.
+  Cells unwrap_evenly(Cells wrapped, std::size_t rows, Wrapping wrapping) {
+    const char* text = text_.data();
+    Cell* out = cells_.data();
+    for (std::size_t row = 0; row < rows; ++row) {
+      auto [before, after, kind] = wrapped.bounds(row);
+      while (wrapping.returns && after != before + 1 && text[after - 1] == '\r') --after;
+      std::uint32_t quoted = text[before + 1] == '"' ? 1 : 0;
+      out[row].before = before + quoted;
+      out[row].after = after - quoted;
+      out[row].kind = static_cast<Cell::Kind>(quoted);
+      if (wrapping.doubled_quotes && quoted != 0 && has_quote({before + 1, after - 1}))
+        out[row].kind = Cell::escaped;
+    }
+    return {out, 1};
+  }
+
   /// The search ends at the closing quote at the latest.
   bool has_quote(Cell cell) const {
     for (std::uint32_t at = cell.begin();; at += 16) {
@@ -243,17 +265,24 @@ class CsvReader {
 
   void write_rest(const std::uint32_t* ends, Wrapping wrapping) {
     Buffer& out = builder_.rest_text();
+    std::size_t size = out.size();
+    out.reserve(size + labels_.size() + sizeof "null" * others_.size() +
+                6 * between(ends[0], ends[least_width_]).size());
+    char* end = out.data() + size;
     for (const OtherField& other : others_) {
       Cell cell = unwrap(ends + other.field, wrapping);
-      std::string_view value = builder_.reader().text_of(cell);
-      out.reserve(out.size() + other.label.size() + 6 * value.size() + sizeof ",null");
-      char* end = out.data() + out.size();
-      if (&other != others_.data()) *end++ = ',';
-      end += other.label.copy(end, other.label.size());
-      bool is_null = value.empty() && cell.kind == Cell::bare;
-      end = is_null ? std::copy_n("null", 4, end) : print_json_string(end, value);
-      out.resize(static_cast<std::size_t>(end - out.data()));
+      json::copy_plain({labels_.data() + other.label, other.label_size}, end);
+      end += other.label_size;
+      if (cell.size() == 0 && cell.kind == Cell::bare) {
+        end = std::copy_n("null", 4, end);
+      } else if (json::copy_plain(cell.in(text_.data()), end + 1)) {
+        end[0] = end[cell.size() + 1] = '"';
+        end += cell.size() + 2;
+      } else {
+        end = print_json_string(end, builder_.reader().text_of(cell));
+      }
     }
+    out.resize(static_cast<std::size_t>(end - out.data()));
     builder_.end_rest();
   }
 
@@ -264,6 +293,7 @@ class CsvReader {
   /// The field of each of Shape::inputs.
   std::vector<std::size_t> fields_;
   std::vector<OtherField> others_;
+  Buffer labels_;
   /// The two numbers of fields that a record may have. The lesser leaves out fields that nothing reads.
   std::size_t width_ = 0;
   std::size_t least_width_ = 0;

@@ -28,7 +28,7 @@ class JsonReader {
              const Layout& layout)
       : shape_(shape),
         builder_(shape, buffer, text, messages, layout),
-        walker_(shape, text.data(),
+        walker_(shape, text,
                 layout.form == Layout::Form::json_lines ? JsonWalker::Lines::one : JsonWalker::Lines::many),
         width_(shape.inputs.size()),
         block_rows_(std::min(std::clamp<std::size_t>(1536 / (width_ + 1), 32, 256), text.size() / 16 + 1)),
@@ -100,7 +100,7 @@ class JsonReader {
                         shape_.rest ? &builder_.rest_text() : nullptr);
   }
 
-  void accept(BatchBuilder::Place place) {
+  [[gnu::always_inline]] void accept(BatchBuilder::Place place) {
     places_[rows_] = place;
     if (shape_.rest) builder_.end_rest();
     if (++rows_ == block_rows_) flush();

@@ -41,7 +41,7 @@ CsvRun scan_run(std::string_view text, std::size_t from, const Layout& layout, s
     std::uint64_t returns = Vectors::find(block, '\r');
     std::uint64_t odd = 0;
     if ((quotes | quoted | after_close) != 0) {
-      std::uint64_t inside = within_quotes(quotes, quoted);
+      std::uint64_t inside = within_quotes<Vectors>(quotes, quoted);
       std::uint64_t closing = quotes & ~inside;
       std::uint64_t follows_close = closing << 1 | after_close;
       std::uint64_t may_follow = marks | quotes | (returns & Vectors::find(block + 1, line_end));
@@ -158,6 +158,17 @@ CsvRun scan_csv_run(std::string_view text, std::size_t from, const Layout& layou
   });
 }
 
+std::uint32_t* list_json_stops(std::string_view text, std::size_t from, std::uint32_t* out) {
+  return with_vectors([=]<class Vectors>(Vectors) {
+    std::uint32_t* end = out;
+    for (std::size_t at = from; at + block_bytes <= text.size(); at += block_bytes) {
+      std::uint64_t stops = Vectors::find(text.data() + at, ',') | Vectors::find(text.data() + at, '}');
+      end = Vectors::list(stops, static_cast<std::uint32_t>(at), end);
+    }
+    return end;
+  });
+}
+
 std::size_t BraceScan::last_close(std::string_view text) {
   return with_vectors([&]<class Vectors>(Vectors) {
     std::size_t last = 0;
@@ -170,7 +181,7 @@ std::size_t BraceScan::last_close(std::string_view text) {
         continue;
       }
       std::uint64_t quoted = in_string_ ? ~0ULL : 0;
-      std::uint64_t outside = ~within_quotes(Vectors::find(block, '"'), quoted);
+      std::uint64_t outside = ~within_quotes<Vectors>(Vectors::find(block, '"'), quoted);
       std::uint64_t opening = Vectors::find(block, '{') & outside;
       in_string_ = quoted != 0;
       for (std::uint64_t closing = Vectors::find(block, '}') & outside; closing != 0;

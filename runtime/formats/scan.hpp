@@ -61,6 +61,10 @@ struct CsvRun {
 /// for each byte.
 CsvRun scan_csv_run(std::string_view text, std::size_t from, const Layout& layout, std::uint32_t* ends);
 
+/// Lists the offsets of the commas and closing braces from `from` on, in strings too, but not in the last
+/// few bytes. `out` needs room for an entry for each byte. Returns the list's end.
+std::uint32_t* list_json_stops(std::string_view text, std::size_t from, std::uint32_t* out);
+
 /// Follows JSON's braces outside strings, checking nothing, and can go on when more text has come.
 class BraceScan {
  public:

@@ -9,8 +9,10 @@ VectorWidth limit = VectorWidth::avx512;
 
 VectorWidth supported() {
 #ifdef __x86_64__
-  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("bmi")) return VectorWidth::plain;
-  bool avx512 = __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vbmi2");
+  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("bmi") || !__builtin_cpu_supports("pclmul"))
+    return VectorWidth::plain;
+  bool avx512 = __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
+                __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512vbmi2");
   return avx512 ? VectorWidth::avx512 : VectorWidth::avx2;
 #else
   return VectorWidth::plain;
