@@ -8,14 +8,6 @@
 #include "runtime/formats/text.hpp"
 
 namespace weir {
-namespace {
-
-Comma comma_in(const Layout& layout) {
-  if (layout.form != Layout::Form::csv || layout.separator == ',') return Comma::thousands_if_clear;
-  return layout.separator == ';' ? Comma::decimal_likely : Comma::decimal_if_clear;
-}
-
-}  // namespace
 
 BatchBuilder::BatchBuilder(const Decoder::Shape& shape, const BufferPtr& buffer, std::string_view text,
                            Messages messages, const Layout& layout)

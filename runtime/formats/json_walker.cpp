@@ -52,16 +52,12 @@ const char* JsonWalker::walk(const char* at, const char* end, Cell* cells, Buffe
 [[gnu::always_inline]] inline const char* JsonWalker::next_stop(const char* at) {
   auto offset = static_cast<std::uint32_t>(at - text_);
   const std::uint32_t* stop = stop_ + 1;
-  if (*stop < offset) [[unlikely]]
-    stop = find_stop(offset);
+  while (*stop < offset) stop = *stop == 0 ? list_stops(offset) : stop + 1;
   stop_ = stop;
   return text_ + *stop;
 }
 
-const std::uint32_t* JsonWalker::find_stop(std::uint32_t offset) {
-  const std::uint32_t* stop = stop_ + 1;
-  while (*stop != 0 && *stop < offset) ++stop;
-  if (*stop != 0) return stop;
+const std::uint32_t* JsonWalker::list_stops(std::uint32_t offset) {
   std::size_t until = std::min(offset + stops_.size() - 2, text_size_);
   std::uint32_t* last = list_json_stops({text_, until}, offset, stops_.data());
   last[0] = static_cast<std::uint32_t>(until);
@@ -103,15 +99,17 @@ const std::uint32_t* JsonWalker::find_stop(std::uint32_t offset) {
 }
 
 const char* JsonWalker::other_value(const char* at, Member& member, int depth, Cell& cell) {
-  std::string_view left(at, end_);
+  auto starts_with = [&](const char* four) {
+    return load<std::uint32_t>(at) == load<std::uint32_t>(four) && end_ - at >= 4;
+  };
   const char* after = nullptr;
-  if (left.starts_with("null")) {
+  if (starts_with("null")) {
     cell = {};
     return at + 4;
   }
-  if (left.starts_with("true") || left.starts_with("false")) {
+  if (starts_with("true") || (starts_with("fals") && end_ - at > 4 && at[4] == 'e')) {
     after = at + (*at == 't' ? 4 : 5);
-  } else if (left.starts_with('{') || left.starts_with('[')) {
+  } else if (*at == '{' || *at == '[') {
     if (depth == limits::json_depth) return fail(at, too_deep);
     after = *at == '{' ? object(at, member, depth + 1) : array(at, member, depth + 1);
     if (after == nullptr) return nullptr;
@@ -143,6 +141,7 @@ const char* JsonWalker::object(const char* at, Member& parent, int depth) {
     if (at == nullptr) return nullptr;
     at = same_but_sooner(at, likely_end);
     if (member->goes_to_rest) carry(start - member->lead.size() + member->key_offset, at);
+    if (*at == '}' && at < end_) return at + 1;
     guesses = &member->next;
   }
 }

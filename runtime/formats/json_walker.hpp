@@ -67,7 +67,7 @@ class JsonWalker {
   Member& spare(int depth);
   /// Where the value at `at` most likely ends.
   const char* next_stop(const char* at);
-  const std::uint32_t* find_stop(std::uint32_t offset);
+  const std::uint32_t* list_stops(std::uint32_t offset);
   void identify(Member& member, const Member& parent, std::string_view key);
   void carry(const char* begin, const char* end);
   const char* skip_space(const char* at) const;

@@ -260,12 +260,12 @@ constexpr std::array<std::pair<Form, std::string_view>, 4> epoch_forms{
     {{Form::epoch_s, "s"}, {Form::epoch_ms, "ms"}, {Form::epoch_us, "us"}, {Form::epoch_ns, "ns"}}};
 
 /// The unit in which a number is a time from 1990 to 2100, if there is one.
-std::optional<std::string_view> likely_unit(std::string_view text) {
+std::optional<Form> likely_unit(std::string_view text) {
   for (const auto& [form, unit] : epoch_forms) {
     Int128 micros = 0;
     if (parse_truncated(text, calendar::epoch_shift(form), micros) == Misread::none &&
         micros >= calendar::midnight(1990, 1, 1) && micros < calendar::midnight(2100, 1, 1)) {
-      return unit;
+      return form;
     }
   }
   return std::nullopt;
@@ -318,7 +318,12 @@ TimeParser::TimeParser(Zone zone, Form form, std::string_view layout) : zone_(st
     layout_ = std::make_shared<Layout>(layout);
 }
 
-std::string_view TimeParser::layout() const { return layout_ ? layout_->text : std::string_view(); }
+std::string TimeParser::type_name() const {
+  for (const auto& [form, unit] : epoch_forms) {
+    if (form == form_) return fmt::format("timestamp(epoch_{})", unit);
+  }
+  return layout_ ? fmt::format("timestamp('{}')", layout_->text) : "timestamp";
+}
 
 const FixedLayout* TimeParser::fixed_layout() const {
   return layout_ && layout_->fixed ? &*layout_->fixed : nullptr;
@@ -334,7 +339,7 @@ Misread TimeParser::parse(std::string_view text, Micros& instant) const {
   return layout_ ? Misread::malformed : why_not_iso(text);
 }
 
-std::vector<std::string> timestamp_types_for(std::string_view text) {
+std::vector<TimeParser> likely_time_forms(std::string_view text) {
   static const std::vector<TimeParser> common = [] {
     std::vector<TimeParser> parsers;
     Zone utc;
@@ -354,17 +359,18 @@ std::vector<std::string> timestamp_types_for(std::string_view text) {
   }();
 
   text = trimmed(text);
-  if (is_compact_date(text)) return {"timestamp('%Y%m%d')"};
-  if (text.size() == 14 && is_compact_date(text.substr(0, 8))) return {"timestamp('%Y%m%d%H%M%S')"};
-  if (auto unit = likely_unit(text)) return {fmt::format("timestamp(epoch_{})", *unit)};
-  std::vector<std::string> types;
+  if (is_compact_date(text)) return {TimeParser(Zone(), Form::layout, "%Y%m%d")};
+  if (text.size() == 14 && is_compact_date(text.substr(0, 8)))
+    return {TimeParser(Zone(), Form::layout, "%Y%m%d%H%M%S")};
+  if (auto unit = likely_unit(text)) return {TimeParser(Zone(), *unit)};
+  std::vector<TimeParser> forms;
   for (const TimeParser& parser : common) {
     // UTC has one span, so these shared parsers never change their zones.
     if (Micros instant = 0; parser.parse(text, instant) == Misread::none) {
-      types.push_back(fmt::format("timestamp('{}')", parser.layout()));
+      forms.push_back(parser);
     }
   }
-  return types;
+  return forms;
 }
 
 }  // namespace weir

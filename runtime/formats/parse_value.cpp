@@ -10,7 +10,8 @@ namespace {
 /// "; declare it as A or B", with `otherwise` for A where no known type reads the text.
 std::string advise_type(std::string_view text, std::string_view otherwise) {
   std::string types;
-  for (const std::string& type : timestamp_types_for(text)) types += (types.empty() ? "" : " or ") + type;
+  for (const TimeParser& form : likely_time_forms(text))
+    types += (types.empty() ? "" : " or ") + form.type_name();
   if (types.empty() && otherwise.empty()) return {};
   return fmt::format("; declare it as {}", types.empty() ? otherwise : types);
 }
@@ -23,7 +24,7 @@ std::string explain_malformed_time(std::string_view text, const TimeParser& time
   bool iso = TimeParser(times.zone()).parse(text, instant) == Misread::none;
   std::string advice = advise_type(text, iso ? "plain timestamp" : "");
   if (times.form() != TimeParser::Form::layout) return "is not an epoch number" + advice;
-  return fmt::format("does not match the layout '{}'{}", times.layout(), advice);
+  return fmt::format("does not match the layout of {}{}", times.type_name(), advice);
 }
 
 std::string explain_malformed(std::string_view text, Type type, const TimeParser& times) {

@@ -74,8 +74,8 @@ class TimeParser {
 
   Form form() const { return form_; }
   const Zone& zone() const { return zone_; }
-  /// As written in the job file.
-  std::string_view layout() const;
+  /// As written in a job file, such as "timestamp(epoch_ms)".
+  std::string type_name() const;
 
   /// Null unless the layout is one that a TimeTile can read.
   const FixedLayout* fixed_layout() const;
@@ -88,8 +88,8 @@ class TimeParser {
   std::shared_ptr<const Layout> layout_;
 };
 
-/// The types besides plain `timestamp` that read `text` as a likely time, as written in a job file.
-std::vector<std::string> timestamp_types_for(std::string_view text);
+/// The common forms besides the plain one that read `text` as a likely time.
+std::vector<TimeParser> likely_time_forms(std::string_view text);
 
 /// Whether it is a common spelling of NULL, such as NA.
 bool is_null_like(std::string_view text);

@@ -93,6 +93,11 @@ std::string Decoder::Shape::describe_missing(std::span<const std::string> header
   return fmt::format("{}; it has {}", message, list_names(header));
 }
 
+Comma comma_in(const Layout& layout) {
+  if (layout.form != Layout::Form::csv || layout.separator == ',') return Comma::thousands_if_clear;
+  return layout.separator == ';' ? Comma::decimal_likely : Comma::decimal_if_clear;
+}
+
 std::string list_names(std::span<const std::string> names) {
   constexpr std::size_t most = 20;
   std::string list;

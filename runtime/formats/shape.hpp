@@ -58,6 +58,9 @@ struct Decoder::Shape {
 /// Decoded::other_fields and FieldCensus::left_out hold no more.
 inline constexpr std::size_t most_other_fields = 64;
 
+/// What a comma in a number may mean, unless the source says.
+Comma comma_in(const Layout& layout);
+
 /// The names with commas between them, cut short if they are many.
 std::string list_names(std::span<const std::string> names);
 

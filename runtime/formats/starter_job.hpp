@@ -6,7 +6,7 @@
 
 namespace weir {
 
-/// The text of a job that runs as it is, and names `sample` as given. Throws Failure if the file can't be
+/// The text of a job that runs as it is, wherever it is saved. Throws Failure if the file can't be
 /// read, or holds neither CSV nor JSON.
 std::string starter_job(const std::filesystem::path& sample);
 

@@ -14,7 +14,6 @@ namespace {
 
 constexpr auto npos = std::string_view::npos;
 constexpr std::string_view white_space = " \t\r\n";
-constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
 
 /// Starts that would otherwise be reported as a stream of bad rows, with no hint at the cause.
 void refuse_other_content(std::string_view bytes) {

@@ -23,6 +23,8 @@ std::string shown(std::string_view text);
 /// Equal for header names that differ only in case, or in a space for an underscore.
 std::string folded_name(std::string_view name);
 
+inline constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
+
 inline constexpr std::string_view not_utf8_cause =
     "the text is not UTF-8; name its encoding in the source, such as encoding = \"GBK\" or \"WINDOWS-1252\"";
 

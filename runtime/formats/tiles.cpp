@@ -33,6 +33,9 @@ struct TimeText {
   alignas(64) Lanes<Word> sizes;
   Lanes<Word> last_words;
   std::array<Lanes<Word>, 4> words;
+  bool one_date = false;
+  /// If not, `last_words` is not set, and a cell with an offset is left unread.
+  bool has_offsets = true;
 };
 
 /// Works on a word of each of several rows at once. A condition is a word of all ones or all zeros.
@@ -153,29 +156,47 @@ struct Rowwise {
     return ((byte_at(pairs, 1) * 60 + byte_at(pairs, 4)) ^ west) - west;
   }
 
+  /// Leaves in `tile.times` the minute at which each date starts, and in `tile.kinds` its faults.
+  [[gnu::always_inline]] static void read_dates(TimeTile& tile, const TimeText& text, std::size_t rows) {
+    W minutes{}, faults{};
+    for (std::size_t row = 0; row < rows; row += step) {
+      if (row == 0 || !text.one_date) {
+        W date = get(text.words[0], row) ^ word_of("0000-00-");
+        W day = (get(text.words[1], row) ^ '0' * ones) & 0xffff;
+        faults = excess(date, 0x0009010009090909) | excess(day, 0x0903);
+        date = pairs_of(date);
+        minutes =
+            days_of(byte_at(date, 0), byte_at(date, 2), byte_at(date, 5), byte_at(pairs_of(day), 0), faults) *
+            1440;
+      }
+      put(tile.times, row, minutes);
+      put(tile.kinds, row, faults);
+    }
+  }
+
   [[gnu::always_inline]] static void read_times(TimeTile& tile, const TimeText& text, std::size_t rows) {
+    read_dates(tile, text, rows);
     for (std::size_t row = 0; row < rows; row += step) {
       W size = get(text.sizes, row);
-      W faults{}, offset_size{};
-      W east = offset_of(get(text.last_words, row) & above(size, 16), offset_size, faults);
+      W faults = get(tile.kinds, row);
+      W offset_size{}, east{};
+      if (text.has_offsets)
+        east = offset_of(get(text.last_words, row) & above(size, 16), offset_size, faults);
       size -= offset_size;
       // A date has 10 bytes, 16 with minutes, 19 with seconds, and 21 or more with a fraction.
       constexpr Word sizes = 1 << 10 | 1 << 16 | 1 << 19 | Word{0xfff} << 21;
       faults |= above(size, 32) | (~((W{} + sizes) >> (size & 63)) & 1);
 
-      W date = get(text.words[0], row) ^ word_of("0000-00-");
       W clock = (get(text.words[1], row) ^ word_of("00T00:00")) & first_bytes(size - 8);
       W seconds = (get(text.words[2], row) ^ word_of(":00.0000")) & first_bytes(size - 16);
       W fraction = (get(text.words[3], row) ^ word_of("00000000")) & first_bytes(size - 24);
       clock &= ~(equal(byte_at(clock, 2), 'T' ^ ' ') & 0xff0000);
-      faults |= excess(date, 0x0009010009090909) | excess(clock, 0x0905000902000903) |
-                excess(seconds, 0x0909090900090500) | excess(fraction, 9 * ones);
+      faults |= excess(clock, 0x0905000902000903) | excess(seconds, 0x0909090900090500) |
+                excess(fraction, 9 * ones);
 
-      date = pairs_of(date);
       clock = pairs_of(clock);
       faults |= above(byte_at(clock, 3), 23);
-      W days = days_of(byte_at(date, 0), byte_at(date, 2), byte_at(date, 5), byte_at(clock, 0), faults);
-      W minutes = days * 1440 + byte_at(clock, 3) * 60 + byte_at(clock, 6) - east;
+      W minutes = get(tile.times, row) + byte_at(clock, 3) * 60 + byte_at(clock, 6) - east;
       W micros = number_of((seconds >> 8 & 0xffff) | seconds >> 32 << 16 | fraction << 48);
       put(tile.times, row, minutes * Word{minute} + micros);
       put(tile.kinds, row,
@@ -184,6 +205,27 @@ struct Rowwise {
     }
   }
 };
+
+void copy_times(TimeText& out, const char* text, Cells cells, std::size_t rows) {
+  // A column seldom has times both with and without an offset, so the first cell speaks for all.
+  std::string_view first = cells.bounds(0).in(text);
+  out.has_offsets = first.size() < 19 || first.find_first_of("Z+-", 16) != std::string_view::npos;
+  const auto date = load<std::array<Word, 2>>(first.data());
+  Word other_months = 0, other_days = 0;
+  for (std::size_t row = 0; row < rows; ++row) {
+    Cell cell = cells.bounds(row);
+    const char* at = text + cell.begin();
+    other_months |= (out.words[0][row] = load<Word>(at)) ^ date[0];
+    other_days |= (out.words[1][row] = load<Word>(at + 8)) ^ date[1];
+    out.words[2][row] = load<Word>(at + 16);
+    out.words[3][row] = load<Word>(at + 24);
+    out.sizes[row] = cell.size();
+  }
+  out.one_date = (other_months | (other_days & 0xffff)) == 0;
+  for (std::size_t row = 0; row < rows && out.has_offsets; ++row) {
+    out.last_words[row] = load<Word>(text + std::max(cells.bounds(row).after, 8U) - 8);
+  }
+}
 
 /// Spells each cell that matches the layout as ISO 8601, and leaves the others empty.
 void respell(TimeText& out, const char* text, Cells cells, std::size_t rows, const FixedLayout& layout) {
@@ -245,15 +287,10 @@ void NumberTile::read(const char* text, Cells cells, std::size_t rows, std::arra
 
 void TimeTile::read(const char* text, Cells cells, std::size_t rows, const FixedLayout* layout) {
   TimeText copied;
-  if (layout != nullptr) respell(copied, text, cells, rows, *layout);
-  for (std::size_t row = 0; row < rows && layout == nullptr; ++row) {
-    Cell cell = cells.bounds(row);
-#pragma GCC unroll 4
-    for (std::size_t index = 0; index < 4; ++index)
-      copied.words[index][row] = load<Word>(text + cell.begin() + 8 * index);
-    copied.last_words[row] = load<Word>(text + std::max(cell.after, 8U) - 8);
-    copied.sizes[row] = cell.size();
-  }
+  if (layout != nullptr)
+    respell(copied, text, cells, rows, *layout);
+  else
+    copy_times(copied, text, cells, rows);
   with_vectors([&]<class Vectors>(Vectors) { Rowwise<Vectors>::read_times(*this, copied, rows); });
 }
 

@@ -1,0 +1,121 @@
+#include "runtime/formats/init/column_guess.hpp"
+
+#include <algorithm>
+#include <vector>
+
+#include "dsl/expr/tokens.hpp"
+#include "runtime/formats/text.hpp"
+
+namespace weir {
+namespace {
+
+using Values = std::vector<std::string_view>;
+constexpr auto npos = std::string_view::npos;
+
+template <class Test>
+bool all(const Values& values, Test test) {
+  return std::all_of(values.begin(), values.end(), test);
+}
+
+bool guess_timestamp(std::string_view name, const Values& values, ColumnGuess& guess) {
+  std::vector<TimeParser> forms{TimeParser(Zone())};
+  bool is_number = values[0].find_first_not_of("0123456789.") == npos &&
+                   std::count(values[0].begin(), values[0].end(), '.') < 2;
+  if (!is_number || has_word(name, "ts t time timestamp date datetime day epoch at created updated when")) {
+    for (TimeParser& form : likely_time_forms(values[0])) forms.push_back(std::move(form));
+  }
+  for (const TimeParser& form : forms) {
+    Micros earliest = end_of_time, latest = start_of_time;
+    bool reads_all = all(values, [&](std::string_view value) {
+      Micros instant = 0;
+      bool read = form.parse(value, instant) == Misread::none;
+      earliest = std::min(earliest, instant);
+      latest = std::max(latest, instant);
+      return read;
+    });
+    if (!reads_all) continue;
+    // Of day first and month first, the likelier is the one under which the times lie closer together.
+    if (guess.kind == TypeKind::timestamp)
+      guess.rival = latest - earliest < guess.time_span ? guess.type : form.type_name();
+    if (guess.rival == form.type_name()) continue;
+    guess.kind = TypeKind::timestamp;
+    guess.type = form.type_name();
+    guess.time_span = latest - earliest;
+  }
+  return guess.kind == TypeKind::timestamp;
+}
+
+std::size_t places_of(std::string_view number) {
+  std::size_t mark = number.find_last_of(".,");
+  return mark == npos ? 0 : number.size() - mark - 1;
+}
+
+std::optional<Type> guess_number(std::string_view name, const Values& values, Comma comma) {
+  // Postcodes and telephone numbers would lose their first character.
+  auto is_code = [](std::string_view value) {
+    return value.size() > 1 && is_digit(value[1]) &&
+           (value[0] == '0' || (value[0] == '+' && value.size() > 8));
+  };
+  if (std::any_of(values.begin(), values.end(), is_code)) return std::nullopt;
+  if (all(values, [](std::string_view value) { return value.find_first_not_of("+-0123456789") == npos; })) {
+    bool fits = all(values, [](std::string_view value) {
+      std::int64_t number = 0;
+      return parse_int(value, number) == Misread::none;
+    });
+    return fits ? std::optional(Type::integer()) : std::nullopt;
+  }
+  constexpr Type money = Type::decimal(18, 2);
+  bool named_as_money = has_word(name, "amount price cost money total revenue sales fee tax balance");
+  bool is_money = all(values, [&](std::string_view value) {
+    Int128 unscaled = 0;
+    return (named_as_money ? places_of(value) <= 2 : places_of(value) == 2) &&
+           value.find_first_of("eE") == npos && parse_decimal(value, money, unscaled, comma) == Misread::none;
+  });
+  if (is_money) return money;
+  bool is_float = all(values, [&](std::string_view value) {
+    double number = 0;
+    return parse_float(value, number, comma) == Misread::none;
+  });
+  return is_float ? std::optional(Type::floating()) : std::nullopt;
+}
+
+}  // namespace
+
+bool has_word(std::string_view name, std::string_view words) {
+  for (std::size_t at = 0, end = 0; end != npos; at = end + 1) {
+    end = name.find('_', at);
+    if (std::string_view word = name.substr(at, end - at); !word.empty() && is_one_of(word, words))
+      return true;
+  }
+  return false;
+}
+
+ColumnGuess guess_column(std::string_view name, const Column& text, Comma comma) {
+  ColumnGuess guess;
+  Values values;
+  std::set<std::string_view> distinct;
+  for (std::size_t row = 0; row < text.size(); ++row) {
+    std::string_view value = trimmed(text.data<std::string_view>()[row]);
+    if (!value.empty() && !is_null_like(value))
+      values.push_back(value);
+    else if (!value.empty())
+      guess.null_spellings.emplace(value);
+    if (distinct.size() < ColumnGuess::many_values) distinct.insert(value);
+  }
+  guess.has_nulls = values.size() < text.size();
+  guess.distinct_values = distinct.size();
+  if (values.empty() || guess_timestamp(name, values, guess)) return guess;
+
+  // Single letters and digits are more often codes than truth values.
+  bool is_bool = all(values, [](std::string_view value) {
+    bool truth = false;
+    return value.size() > 1 && parse_bool(value, truth) == Misread::none;
+  });
+  Type type = is_bool ? Type::boolean() : guess_number(name, values, comma).value_or(Type::string());
+  guess.kind = type.kind;
+  guess.type = to_string(type);
+  if (type.kind == TypeKind::string) guess.null_spellings.clear();
+  return guess;
+}
+
+}  // namespace weir

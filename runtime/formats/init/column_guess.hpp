@@ -1,0 +1,36 @@
+// The narrowest type that reads every value in a sample of one column.
+#pragma once
+
+#include <optional>
+#include <set>
+#include <string>
+
+#include "runtime/data/column.hpp"
+#include "runtime/formats/parse_value.hpp"
+
+namespace weir {
+
+struct ColumnGuess {
+  TypeKind kind = TypeKind::string;
+  /// As written in a job file.
+  std::string type = "string";
+  /// Another type that reads the sample just as well, but differently.
+  std::optional<std::string> rival;
+  /// What had to be taken for NULL.
+  std::set<std::string> null_spellings;
+  bool has_nulls = false;
+  /// Counted up to `many_values`.
+  std::size_t distinct_values = 0;
+  /// From the earliest timestamp to the latest.
+  Micros time_span = 0;
+
+  static constexpr std::size_t many_values = 256;
+};
+
+/// `name` is in snake_case. It decides only what the values can't: epoch or int, and decimal or float.
+ColumnGuess guess_column(std::string_view name, const Column& text, Comma comma);
+
+/// Whether a name in snake_case has one of the space-separated `words`.
+bool has_word(std::string_view name, std::string_view words);
+
+}  // namespace weir

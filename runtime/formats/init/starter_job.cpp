@@ -1,0 +1,194 @@
+#include "runtime/formats/starter_job.hpp"
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/str_replace.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "dsl/expr/parser.hpp"
+#include "runtime/formats/init/column_guess.hpp"
+#include "runtime/formats/init/sample.hpp"
+#include "runtime/formats/print_value.hpp"
+#include "runtime/formats/text.hpp"
+
+namespace weir {
+namespace {
+
+/// JSON's escapes are TOML's too.
+std::string toml_string(const std::string& text) {
+  std::string filled = absl::StrReplaceAll(text, {{"${", "$${"}});
+  bool reads_better_literally =
+      filled.find('"') != std::string::npos && std::none_of(filled.begin(), filled.end(), [](char c) {
+        return c == '\'' || absl::ascii_iscntrl(static_cast<unsigned char>(c));
+      });
+  return reads_better_literally ? "'" + filled + "'"
+                                : absl::StrReplaceAll(json_string(filled), {{"\x7f", "\\u007f"}});
+}
+
+std::string in_quotes(const std::string& name) {
+  return '"' + absl::StrReplaceAll(name, {{"\"", "\"\""}}) + '"';
+}
+
+bool is_bare_name(const std::string& name) {
+  try {
+    Tokens tokens(name);
+    SyntaxPtr syntax = parse_expression(tokens, Dialect::weir);
+    return syntax->kind == Syntax::Kind::name && syntax->name == name;
+  } catch (const ExprError&) {
+    return false;
+  }
+}
+
+std::string in_expression(const std::string& name) { return is_bare_name(name) ? name : in_quotes(name); }
+
+std::string snake_case(std::string_view name) {
+  std::string snake;
+  for (std::size_t at = 0; at < name.size(); ++at) {
+    auto c = static_cast<unsigned char>(name[at]);
+    bool is_letter = absl::ascii_isalnum(c) || !absl::ascii_isascii(c);
+    bool hump =
+        at > 0 && absl::ascii_isupper(c) && absl::ascii_islower(static_cast<unsigned char>(name[at - 1]));
+    if ((!is_letter || hump) && !snake.empty() && !snake.ends_with('_')) snake += '_';
+    if (is_letter) snake += absl::ascii_tolower(c);
+  }
+  if (snake.ends_with('_')) snake.pop_back();
+  return snake.empty() || is_digit(snake[0]) ? "column_" + snake : snake;
+}
+
+class JobWriter {
+ public:
+  explicit JobWriter(const std::filesystem::path& path) : path_(path), sample_(read_sample(path)) {
+    for (std::size_t index = 0; index < sample_.names.size(); ++index) {
+      const std::string& input = sample_.names[index];
+      std::string snake = snake_case(input);
+      columns_.push_back({input, claim(is_bare_name(input) && input[0] != '_' ? input : snake), snake,
+                          guess_column(snake, *sample_.rows.columns[index], sample_.comma)});
+    }
+    time_ = first([](const Declared& column) {
+      return column.guess.kind == TypeKind::timestamp && !column.guess.has_nulls;
+    });
+    if (time_ == nullptr)
+      time_ = first([](const Declared& column) { return column.guess.kind == TypeKind::timestamp; });
+  }
+
+  std::string write() && {
+    line(fmt::format(
+        "# A first job. The types come from {} rows of the file; check them, then: weir run THIS_FILE",
+        sample_.rows.slots));
+    if (time_ != nullptr) {
+      line("\n[job]");
+      line(R"(time_zone = "UTC"  # Aligns windows, and reads and prints times. Such as "Europe/Paris".)");
+    }
+    write_source();
+    write_window();
+    line("\n[sink.report]\ninput = \"summary\"");
+    line(R"(type = "stdout"  # Or type = "file", with path = "report.csv".)");
+    return std::move(text_);
+  }
+
+ private:
+  struct Declared {
+    std::string input;
+    std::string name;
+    std::string snake;
+    ColumnGuess guess;
+  };
+
+  void line(std::string_view text) { text_.append(text) += '\n'; }
+
+  /// A name like `wanted` that no other column has.
+  std::string claim(const std::string& wanted) {
+    std::string name = wanted;
+    for (int number = 2; !taken_.insert(folded_name(name)).second; ++number)
+      name = fmt::format("{}_{}", wanted, number);
+    return name;
+  }
+
+  template <class Test>
+  const Declared* first(Test test) const {
+    auto found = std::find_if(columns_.begin(), columns_.end(), test);
+    return found == columns_.end() ? nullptr : &*found;
+  }
+
+  void write_source() {
+    line("\n[source.rows]\ntype = \"file\"");
+    line("path = " + toml_string(std::filesystem::absolute(path_).lexically_normal().string()));
+    line(sample_.format == Format::json ? R"(format = "json")" : R"(format = "csv")");
+    if (!sample_.has_header) line("header = false");
+    line("columns = [");
+    std::set<std::string> nulls;
+    for (const auto& [input, name, snake, guess] : columns_) {
+      bool is_plain = std::all_of(input.begin(), input.end(), [](char c) {
+        return absl::ascii_isalnum(static_cast<unsigned char>(c)) || c == '_' || c == '.';
+      });
+      std::string declaration =
+          (is_plain && folded_name(input) != "as" ? input : in_quotes(input)) + " " + guess.type;
+      if (name != input) declaration += " AS " + in_expression(name);
+      line(fmt::format("  {},{}", toml_string(declaration),
+                       guess.rival ? "  # CHECK: the sample reads just as well as " + *guess.rival : ""));
+      nulls.insert(guess.null_spellings.begin(), guess.null_spellings.end());
+    }
+    line("]");
+    std::string list;
+    for (const std::string& spelling : nulls) list += (list.empty() ? "" : ", ") + toml_string(spelling);
+    if (!nulls.empty()) line(fmt::format("null = [{}]  # These mean NULL in every column.", list));
+    if (time_ != nullptr) line("event_time = " + toml_string(time_->name));
+    if (sample_.bad_rows > 0 || (time_ != nullptr && time_->guess.has_nulls)) {
+      line(R"(on_error = "skip"  # Some rows are damaged or have no time. They are counted and reported.)");
+    }
+    line(time_ == nullptr
+             ? "# No column reads as a timestamp. With one as event_time, windows can follow time."
+             : R"(# To keep reading as the file grows, add follow = true and watermark_delay = "10s".)");
+  }
+
+  void write_window() {
+    line("\n[window.summary]\ninput = \"rows\"");
+    if (time_ == nullptr) {
+      line(R"(type = "global")");
+    } else {
+      Micros span = time_->guess.time_span;
+      line(R"(type = "tumble"  # Or hop, cumulate or session.)");
+      line(fmt::format(R"(size = "{}")", span < 2 * hour    ? "1m"
+                                         : span < 4 * day   ? "1h"
+                                         : span < 120 * day ? "1d"
+                                                            : "1mo"));
+    }
+    const Declared* key = nullptr;
+    for (const Declared& column : columns_) {
+      std::size_t values = column.guess.distinct_values;
+      bool groups = column.guess.kind == TypeKind::string && values > 1 &&
+                    values < ColumnGuess::many_values && values < sample_.rows.slots;
+      if (groups && (key == nullptr || values < key->guess.distinct_values)) key = &column;
+    }
+    if (key != nullptr) line(fmt::format("key = [{}]", toml_string(in_expression(key->name))));
+
+    std::string aggregates = toml_string("count(*) AS " + claim("row_count"));
+    for (TypeKind kind : {TypeKind::decimal, TypeKind::floating, TypeKind::integer}) {
+      const Declared* measure = first([&](const Declared& column) {
+        return column.guess.kind == kind &&
+               !has_word(column.snake, "id key code number no year month day zip");
+      });
+      if (measure == nullptr) continue;
+      std::string function = kind == TypeKind::decimal ? "sum" : "avg";
+      std::string alias = in_expression(claim(function + "_" + measure->snake));
+      aggregates +=
+          ", " + toml_string(fmt::format("{}({}) AS {}", function, in_expression(measure->name), alias));
+      break;
+    }
+    line(fmt::format("aggregate = [{}]", aggregates));
+  }
+
+  std::filesystem::path path_;
+  Sample sample_;
+  std::vector<Declared> columns_;
+  const Declared* time_ = nullptr;
+  std::set<std::string> taken_{"window_start", "window_end"};
+  std::string text_;
+};
+
+}  // namespace
+
+std::string starter_job(const std::filesystem::path& sample) { return JobWriter(sample).write(); }
+
+}  // namespace weir

@@ -1,0 +1,57 @@
+"""`weir init` prints a job that runs as it is."""
+
+import gzip
+
+from harness import WeirTest, csv_rows
+
+
+class InitTest(WeirTest):
+    def init_and_run(self, name, content):
+        """The job's text, and the rows that it prints."""
+        path = self.write(name, content)
+        job = self.weir("init", path).stdout
+        header, *rows = csv_rows(self.weir("run", self.write("elsewhere/job.toml", job)).stdout)
+        return job, [dict(zip(header, row)) for row in rows]
+
+    def test_types_nulls_and_a_window(self):
+        job, rows = self.init_and_run(
+            "orders.csv",
+            "id,when,shop,zip,price,weight,paid\n"
+            "1,31/01/2024 10:00,north,01234,2.5,NA,yes\n"
+            "2,31/01/2024 10:00,north,99999,1.25,0.125,no\n"
+            "3,31/01/2024 10:01,south,12345,4,1e3,no\n",
+        )
+        for part in ("id int", "timestamp('%d/%m/%Y %H:%M')", "zip string", "price decimal(18,2)", "weight float",
+                     "paid bool", 'null = ["NA"]'):
+            self.assertIn(part, job)
+        self.assertEqual([(r["shop"], r["row_count"], r["sum_price"]) for r in rows],
+                         [("north", "2", "3.75"), ("south", "1", "4.00")])
+
+    def test_odd_names_under_a_title(self):
+        job, rows = self.init_and_run(
+            "odd.txt",
+            'Export;;;;;;;\n\nOrder Date;"Say ""hi""";${HOME};case;window_end;it\'s;价格 (€);*\n'
+            "2024/5/1 9:05;a;1;x;1;1;2,50;1\n2024/5/1 9:05;b;2;x;2;2;1,00;2\n",
+        )
+        self.assertIn("AS order_date", job)
+        self.assertEqual([list(r.values())[2:] for r in rows], [["2", "3.50"]])
+
+    def test_an_ambiguous_date_is_flagged(self):
+        job, _ = self.init_and_run("dates.csv", "day,n\n01/02/2024,1\n01/03/2024,2\n")
+        self.assertRegex(job, r"%m/%d/%Y.*CHECK.*%d/%m/%Y")
+
+    def test_nested_json_in_gzip(self):
+        line = b'{"createdAt":1714554300000,"user":{"id":7,"geo":{"city":"Oslo"}},"tags":[1],"n":2}\n'
+        job, rows = self.init_and_run("events.json.gz", gzip.compress(line * 3))
+        for part in ("createdAt timestamp(epoch_ms)", "user.geo.city string AS user_geo_city", "user.id int", "tags string"):
+            self.assertIn(part, job)
+        self.assertEqual([(r["window_start"], r["row_count"]) for r in rows], [("2024-05-01T09:05:00Z", "3")])
+
+    def test_no_header_no_time_and_a_damaged_row(self):
+        job, rows = self.init_and_run("bare.csv", "1,a,2\n2,a,4\n3\n")
+        self.assertIn("header = false", job)
+        self.assertEqual([r["row_count"] for r in rows], ["2"])
+
+    def test_what_is_no_sample_is_refused(self):
+        for content, cause in ((b"", "no CSV header"), (b"PAR1\0\0", "not UTF-8"), (b"a,b\n\xe9,1\n", "encoding")):
+            self.assertIn(cause, self.weir("init", self.write("x.csv", content), expect=1).stderr)
