@@ -30,6 +30,11 @@ std::string obstacles(const StepSignature& before, const StepSignature& after) {
   return reasons;
 }
 
+/// A query's name also stands for the steps that it became, such as NAME.window.
+bool is_reset(const std::string& name, const std::set<std::string>& reset) {
+  return reset.contains(name) || reset.contains(name.substr(0, name.find('.')));
+}
+
 StepChange compare(const StepSignature& before, const StepSignature& after, bool reset) {
   std::string reasons = obstacles(before, after);
   if (reset) return {after.name, Verdict::reset, reasons};
@@ -54,7 +59,7 @@ std::vector<StepChange> diff_plans(const std::vector<StepSignature>& before,
   std::vector<StepChange> changes;
   for (const StepSignature& step : after) {
     if (auto match = unmatched.extract(step.name)) {
-      changes.push_back(compare(*match.mapped(), step, reset.contains(step.name)));
+      changes.push_back(compare(*match.mapped(), step, is_reset(step.name, reset)));
     } else {
       changes.push_back({step.name, Verdict::added});
       added_by_layout.emplace(step.layout, step.name);
@@ -62,7 +67,7 @@ std::vector<StepChange> diff_plans(const std::vector<StepSignature>& before,
   }
   for (const StepSignature& step : before) {
     if (!unmatched.contains(step.name)) continue;
-    if (!step.holds_state || reset.contains(step.name)) {
+    if (!step.holds_state || is_reset(step.name, reset)) {
       changes.push_back({step.name, Verdict::removed, step.holds_state ? "its state is dropped" : ""});
     } else if (auto twin = added_by_layout.find(step.layout); twin != added_by_layout.end()) {
       changes.push_back(

@@ -294,10 +294,12 @@ ExprPtr to_timestamp_ltz(Call& call) {
   }
   const ExprPtr count =
       call.arguments[0]->type == Type::integer() ? call.arguments[0] : as(call, 0, Type::floating());
-  return run(call, "from epoch", Type::timestamp(),
-             {count, make_int(digits == 0   ? second
-                              : digits == 3 ? millisecond
-                                            : 1)});
+  ExprPtr time = run(call, "from epoch", Type::timestamp(),
+                     {count, make_int(digits == 0   ? second
+                                      : digits == 3 ? millisecond
+                                                    : 1)});
+  const bool keeps_micros = call.dialect == Dialect::weir || digits == 6 || count->type == Type::integer();
+  return keeps_micros ? time : run(call, "cut fraction", Type::timestamp(), {time, make_int(3)});
 }
 
 ExprPtr unix_timestamp(Call& call) {

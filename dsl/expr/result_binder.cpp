@@ -5,6 +5,7 @@
 #include <array>
 #include <cmath>
 
+#include "dsl/expr/arrival_order.hpp"
 #include "dsl/expr/binder.hpp"
 #include "dsl/expr/typing.hpp"
 #include "dsl/suggest.hpp"
@@ -242,7 +243,10 @@ ExprPtr ResultBinder::whole_number_moment(const Syntax& syntax, const AggregateC
 }
 
 ExprPtr ResultBinder::aggregate_column(AggregateCall call, std::string_view name) {
-  call.canonical = fmt::format("{}({}", name, call.distinct ? "distinct " : "");
+  const bool picks_by_order =
+      call.kind == AggregateKind::first_value || call.kind == AggregateKind::last_value;
+  if (picks_by_order && input_.dialect == Dialect::flink) call.canonical = by_arrival_mark;
+  call.canonical += fmt::format("{}({}", name, call.distinct ? "distinct " : "");
   for (const ExprPtr& argument : call.arguments) call.canonical += argument->canonical + ",";
   if (call.kind == AggregateKind::approx_percentile) call.canonical += fmt::format("{}", call.quantile);
   call.canonical += call.filter ? ") where " + call.filter->canonical : ")";

@@ -8,6 +8,7 @@
 
 #include <algorithm>
 
+#include "dsl/expr/arrival_order.hpp"
 #include "runtime/operators/aggregates/state.hpp"
 
 namespace weir {
@@ -149,13 +150,14 @@ void AggregateStates::update(Rows groups, const Batch& routed, Rows slots) {
   AggregateInput input;
   input.slots = slots.empty() ? nullptr : slots.data();
   input.changes = routed.changes ? routed.changes->data<std::int64_t>() : nullptr;
-  input.times = routed.times ? routed.times->data<Micros>() : nullptr;
+
   input.first_arrival = arrivals_ + 1;
   arrivals_ += static_cast<std::int64_t>(groups.size());
   for (std::size_t row = 0; updating_ && row < groups.size(); ++row) {
     net_rows_[groups[row]] += retracts(routed.change(slots.empty() ? row : slots[row])) ? -1 : 1;
   }
   for (Entry& entry : entries_) {
+    input.times = routed.times && !goes_by_arrival(*entry.call) ? routed.times->data<Micros>() : nullptr;
     input.arguments.clear();
     for (std::size_t column : entry.columns) input.arguments.push_back(routed.columns[column].get());
     entry.state->update(groups, input);

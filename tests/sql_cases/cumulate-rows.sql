@@ -1,0 +1,2 @@
+SELECT id, window_start, window_end
+FROM TABLE(CUMULATE(TABLE orders, DESCRIPTOR(ts), INTERVAL '2' MINUTES, INTERVAL '10' MINUTES)) WHERE id % 45 = 0

@@ -1,0 +1,1 @@
+SELECT COUNT(*), COUNT(DISTINCT user_id), CAST(AVG(score) AS DECIMAL(10, 3)) FROM orders WHERE shop LIKE '%r%'

@@ -1,0 +1,1 @@
+SELECT DISTINCT window_start, window_end, shop FROM TABLE(TUMBLE(TABLE orders, DESCRIPTOR(ts), INTERVAL '10' MINUTE))
