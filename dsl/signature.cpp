@@ -110,6 +110,7 @@ class Signer {
     if (window.allowed_lateness) shape_["allowed_lateness"] = duration_text(*window.allowed_lateness);
     if (window.skip_unchanged) shape_["skip_unchanged"] = "true";
     if (window.fill) shape_["fill"] = "on";
+    if (window.emit_changes) shape_["emit"] = "changes";
     shape_["input"] = step_.input.updating ? "updating" : "append-only";
     shape_["output"] = step_.output.updating ? "updating" : "append-only";
     for (const AggregateCall& call : window.aggregates) add_argument_types(call);

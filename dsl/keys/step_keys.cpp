@@ -74,7 +74,7 @@ std::vector<Key> window_keys() {
       {.name = "emit", .kind = choice, .types = "global", .doc = "With changes, update the key's result after every row.",
        .fallback = "final", .choices = "final changes"},
 
-      {.name = "early", .kind = duration, .types = bounded, .doc = "Emit the open windows that changed this often.", .least = millisecond},
+      {.name = "early", .kind = duration, .doc = "Emit the open windows that changed this often.", .least = millisecond},
       {.name = "allowed_lateness", .kind = duration, .types = bounded, .doc = "How long stragglers may correct a closed window.", .mistaken = "lateness grace"},
       {.name = "skip_unchanged", .kind = flag, .types = "hop cumulate", .doc = "Leave out a key whose aggregates equal its previous result.", .fallback = "false"},
       {.name = "max_length", .kind = duration, .types = "session", .doc = "A row this far from a session's start begins a new one.", .least = 1},

@@ -29,8 +29,10 @@ void read_shape(StepCheck& check, WindowStep& window) {
   window.size = calendar(settings, "size").value_or(Duration{});
   window.slide = calendar(settings, slide_key(window)).value_or(Duration{});
   window.offset = settings.number("offset");
-  if (settings.has("offset") && parse_duration(check.keys.texts("offset")[0].value).unit == Duration::Unit::months) {
-    check.keys.error("offset", "an offset can't be in months, since they differ in length", "use days or hours");
+  if (settings.has("offset") &&
+      parse_duration(check.keys.texts("offset")[0].value).unit == Duration::Unit::months) {
+    check.keys.error("offset", "an offset can't be in months, since they differ in length",
+                     "use days or hours");
   }
   window.gap = settings.number("gap");
   if (settings.has("trigger.count")) window.trigger.count = settings.number("trigger.count");
@@ -56,7 +58,8 @@ void read_custom_trigger(StepCheck& check, WindowStep& window) {
   }
   if (window.trigger.custom) return;
   check.keys.error("trigger.custom", fmt::format("no trigger is registered as '{}'", name),
-                   known.empty() ? "an application that embeds weir registers triggers in C++" : did_you_mean(name, known));
+                   known.empty() ? "an application that embeds weir registers triggers in C++"
+                                 : did_you_mean(name, known));
 }
 
 void bind_expressions(StepCheck& check, WindowStep& window) {
@@ -70,8 +73,10 @@ void bind_expressions(StepCheck& check, WindowStep& window) {
   WindowBinder binder(window, scope);
   check.each_column("key", [&](std::string_view text) { binder.add_key(text); });
   check.each_column("aggregate", [&](std::string_view text) { binder.add_aggregate(text); });
-  check.each_expression("having", [&](std::string_view text) { window.having = binder.bind_condition(text); });
-  check.each_expression("trigger.when", [&](std::string_view text) { window.trigger.when = binder.bind_condition(text); });
+  check.each_expression("having",
+                        [&](std::string_view text) { window.having = binder.bind_condition(text); });
+  check.each_expression("trigger.when",
+                        [&](std::string_view text) { window.trigger.when = binder.bind_condition(text); });
   check.step.output.fields = binder.fields();
 }
 
@@ -88,22 +93,29 @@ void check_lengths(StepCheck& check, const WindowStep& window) {
   if (size <= 0 || slide <= 0) return;
   const std::string_view key = slide_key(window);
   if (window.kind == WindowKind::cumulate && !divides(window.slide, window.size)) {
-    check.keys.error(key, fmt::format("the step {} does not divide the size {}", to_string(window.slide), to_string(window.size)),
+    check.keys.error(key,
+                     fmt::format("the step {} does not divide the size {}", to_string(window.slide),
+                                 to_string(window.size)),
                      slide > size ? "size is the whole period and step is the shorter; are they swapped?"
                                   : "every period must be a whole number of steps");
   } else if (size / slide > limits::windows_per_row) {
-    check.keys.error(key, fmt::format("each row would be in {} windows, and the limit is {}", size / slide, limits::windows_per_row),
+    check.keys.error(key,
+                     fmt::format("each row would be in {} windows, and the limit is {}", size / slide,
+                                 limits::windows_per_row),
                      fmt::format("use a longer {}", key));
   }
   if (window.fill && *window.fill / slide > limits::windows_per_row) {
-    check.keys.error("fill", fmt::format("each silent key would fill {} windows, and the limit is {}", *window.fill / slide, limits::windows_per_row));
+    check.keys.error("fill", fmt::format("each silent key would fill {} windows, and the limit is {}",
+                                         *window.fill / slide, limits::windows_per_row));
   }
 }
 
 void check_time_zone(StepCheck& check, const WindowStep& window) {
   if (check.job.given("time_zone")) return;
   const std::pair<std::string_view, Duration> lengths[] = {
-      {"size", window.size}, {slide_key(window), window.slide}, {"trigger.every", window.trigger.every.value_or(Duration{})}};
+      {"size", window.size},
+      {slide_key(window), window.slide},
+      {"trigger.every", window.trigger.every.value_or(Duration{})}};
   for (const auto& [key, length] : lengths) {
     if (length.elapsed() < day) continue;
     return check.keys.error(key, "a window of a day or longer needs time_zone, which says when a day begins",
@@ -114,17 +126,24 @@ void check_time_zone(StepCheck& check, const WindowStep& window) {
 void check_global(StepCheck& check, const WindowStep& window) {
   Declaration& keys = check.keys;
   const auto& trigger = window.trigger;
-  const bool triggered = trigger.count || trigger.every || trigger.when || trigger.custom || keys.faulty("trigger") ||
+  const bool triggered = trigger.count || trigger.every || trigger.when || trigger.custom ||
+                         keys.faulty("trigger") ||
                          std::any_of(keys.written.begin(), keys.written.end(),
                                      [](const auto& entry) { return entry.first.starts_with("trigger."); });
   if (window.emit_changes && (triggered || window.purge)) {
-    keys.error("emit", R"(emit = "changes" reports after every row, so it takes no trigger or purge)", "remove one or the other");
+    keys.error("emit", R"(emit = "changes" reports after every row, so it takes no trigger or purge)",
+               "remove one or the other");
   }
-  if (check.step.live && !triggered && !window.emit_changes && !keys.faulty("emit")) {
+  if (window.emit_changes && window.early) {
+    keys.error("early", R"(emit = "changes" reports after every row, so nothing is left to emit early)",
+               "remove one or the other");
+  }
+  if (check.step.live && !triggered && !window.early && !window.emit_changes && !keys.faulty("emit")) {
     keys.error("type", "a global window over a live input needs a trigger, or it would never emit",
                R"(add trigger = { count = 100 }, { every = "1m" } or { when = "..." }, or emit = "changes")");
   }
-  if (window.purge) check.refuse_updates("a window with purge", "a row that has been purged can't be taken back");
+  if (window.purge)
+    check.refuse_updates("a window with purge", "a row that has been purged can't be taken back");
   if (check.facts.known && check.facts.spoiled.empty() && check.step.output.fields.empty()) {
     keys.error("aggregate", "this window has no columns to report", R"(add aggregate = ["count(*) AS n"])");
   }
@@ -160,9 +179,12 @@ void settle_window(StepCheck& check) {
     if (call.custom) check.refuse_updates(call.text, "a registered aggregate has no way to take a row back");
   }
   if (window.time == TimeDomain::processing) {
-    if (!global) check.refuse_updates("a window on processing time", "a row and its retraction would fall in different windows");
+    if (!global)
+      check.refuse_updates("a window on processing time",
+                           "a row and its retraction would fall in different windows");
     if (window.allowed_lateness) {
-      check.keys.error("allowed_lateness", "no row is late on processing time", "remove allowed_lateness, or use event time");
+      check.keys.error("allowed_lateness", "no row is late on processing time",
+                       "remove allowed_lateness, or use event time");
     }
   } else if ((!global || window.trigger.every) && !check.keys.faulty("time")) {
     check.need_event_time("input", "this window", R"(use time = "processing")");

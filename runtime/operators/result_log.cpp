@@ -39,14 +39,12 @@ struct Changes {
   std::vector<KeyId> keys;
   std::vector<std::int64_t> kinds;
   std::vector<std::int64_t> positions;
-  std::vector<Micros> watermarks;
 
   void add(Change change, const PackedRows::Word* row, const ResultNote& note) {
     words.insert(words.end(), row, row + stride);
     keys.push_back(note.key);
     kinds.push_back(static_cast<std::int64_t>(change));
     positions.push_back(note.position);
-    watermarks.push_back(note.watermark > static_cast<Micros>(row[1]) ? note.watermark : start_of_time);
   }
 };
 
@@ -161,7 +159,6 @@ BatchPtr ResultLog::tell_changes(const TrackedKeys& keys, Micros now, const Sele
   rows.changes = column_of(Type::integer(), changes.kinds);
   Batch output = builder().project(rows, now);
   if (window().emit_changes) output.positions = column_of(Type::integer(), changes.positions);
-  set_watermarks(output, column_of(Type::timestamp(), changes.watermarks));
   return share(std::move(output));
 }
 

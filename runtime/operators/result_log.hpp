@@ -31,8 +31,6 @@ struct ResultNote {
   /// Unused in a global window.
   Micros start = 0;
   Micros end = 0;
-  /// Of the row that caused it. What it changes in a window that this had closed is a correction.
-  Micros watermark = start_of_time;
 };
 
 class ResultLog {
@@ -53,6 +51,12 @@ class ResultLog {
   Batch results(const TrackedKeys& keys, AggregateStates& states, std::span<const ResultNote> notes) const;
   ResultBuilder& builder();
 
+  /// The end of the window that was last told of the group, or end_of_time.
+  Micros told_end(std::uint32_t group) const {
+    return group < places_.size() && places_[group] != 0
+               ? static_cast<Micros>(told_.at(places_[group] - 1)[1])
+               : end_of_time;
+  }
   /// What was told of the group stands for good.
   void forget(std::uint32_t group);
   void forget_all();

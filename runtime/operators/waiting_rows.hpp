@@ -20,7 +20,8 @@ class WaitingRows {
 
   /// `due` has a time for each row. Of the batch's `watermarks`, give each row's own.
   void add(const Batch& routed, std::span<const Micros> due);
-  /// About `max_rows` of those due by `bound`, as a router's batch. Null if there are none.
+  /// About `max_rows` of those due by `bound`, as a router's batch with one more column at its end, for
+  /// `mark_gaps`. Null if there are none.
   BatchPtr take(Micros bound, std::size_t max_rows);
   /// Call with each part of a taken batch that is added to `states`. Rows that began to wait before an
   /// aggregate was added lack its argument, so it becomes NULL in their groups rather than a partial figure.

@@ -59,7 +59,7 @@ void SessionWindow::apply(const Batch& routed, Arrival arrival) {
   stats_.late_rows += late.size();
   if (!step_->side_output_used) return;
   Batch rows = routed;
-  rows.columns.resize(layout_.first_input_column + step_->input.fields.size());
+  if (arrival == Arrival::waited) rows.columns.pop_back();
   ready_.push_back({Port::side, layout_.late_rows(rows, std::move(late))});
 }
 
@@ -95,11 +95,11 @@ void SessionWindow::assign(const Event& event, Selection& late) {
   Micros end = shifted(event.time, gap_);
   Micros kept_from = shifted(event.watermark, -lateness_);
   std::vector<SessionId>& touched = work_.touched;
-  if (capped() && event.time >= event.watermark) {
+  SessionId last = sessions_.last(event.key);
+  if (capped() && event.time >= event.watermark && end >= sessions_[last].end) {
     // Rows come in the order of time, so nothing but the last session can take this one.
     touched.clear();
-    if (SessionId last = sessions_.last(event.key); sessions_[last].end >= event.time)
-      touched.push_back(last);
+    if (sessions_[last].end >= event.time) touched.push_back(last);
   } else {
     sessions_.find(event.key, std::max(event.time, kept_from), end, touched);
   }
@@ -202,10 +202,10 @@ SessionId SessionWindow::join(const Event& event) {
 /// it is open and may not be told early.
 void SessionWindow::correct(const Event& event, SessionId joined) {
   for (SessionId id : work_.touched) {
-    if (id != joined) note(id, ResultNote::Kind::gone, event.watermark);
+    if (id != joined) note(id, ResultNote::Kind::gone);
   }
   bool tells = sessions_[joined].end < event.watermark || window().early;
-  note(joined, tells ? ResultNote::Kind::result : ResultNote::Kind::gone, event.watermark);
+  note(joined, tells ? ResultNote::Kind::result : ResultNote::Kind::gone);
   read_notes();
 }
 

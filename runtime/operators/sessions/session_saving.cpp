@@ -81,12 +81,16 @@ void SessionWindow::read_keys(Reader& reader, std::span<const KeyId> keys) {
       sessions_[id].told = (flags[i] & told_flag) != 0;
       if ((flags[i] & changed_flag) != 0) mark_changed(id);
       sessions_.link(id);
-      arm(id);
     }
   }
   states_.resize(sessions_.id_limit());
   states_.load(reader, groups);
   log_.load(reader, groups);
+  for (SessionId id : groups) {
+    if (id == no_group) continue;
+    sessions_[id].closing = true;
+    closing_.add(std::min(sessions_[id].end, log_.told_end(id)), id);
+  }
 }
 
 /// Gives back the memory of a peak that has passed, by saving what is left and reading it into new arrays.

@@ -49,8 +49,9 @@ std::optional<Output> SessionWindow::pull(std::size_t max_rows) {
 }
 
 void SessionWindow::update_output_watermark() {
-  // On the wall clock, a session that has yet to begin ends a gap from now at the soonest.
-  Micros least_end = std::min(on_event_time() ? applied() : shifted(clock_, gap_), closing_.earliest());
+  // A correction must not be late for the next step. On the wall clock there are none, and a session that has
+  // yet to begin ends a gap from now at the soonest.
+  Micros least_end = std::min(shifted(applied(), on_event_time() ? -lateness_ : gap_), closing_.earliest());
   passed_ = std::max(passed_, shifted(least_end, -1));
 }
 
@@ -68,9 +69,9 @@ void SessionWindow::mark_changed(SessionId id) {
   if (window().early) changed_.push_back(id);
 }
 
-void SessionWindow::note(SessionId id, ResultNote::Kind kind, Micros watermark) {
+void SessionWindow::note(SessionId id, ResultNote::Kind kind) {
   Session& session = sessions_[id];
-  work_.notes.push_back({id, session.key, kind, 0, session.start, session.end, watermark});
+  work_.notes.push_back({id, session.key, kind, 0, session.start, session.end});
   session.told = kind != ResultNote::Kind::gone;
   session.changed = session.changed && !session.told;
   keys_.touch(session.key);

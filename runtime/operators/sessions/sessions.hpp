@@ -69,7 +69,7 @@ class SessionWindow final : public Operator {
     closing_.add(sessions_[id].end, id);
   }
   void mark_changed(SessionId id);
-  void note(SessionId id, ResultNote::Kind kind, Micros watermark = start_of_time);
+  void note(SessionId id, ResultNote::Kind kind);
   void read_notes();
   void emit();
   bool close_due(std::size_t max_rows);

@@ -3,7 +3,7 @@
 //
 // On final rows, a group keeps only its best, and emits them when the watermark passes the window. On an
 // updating stream any row may become one of the best, so it keeps them all, tells each change of its ranking
-// at once, and is forgotten when no correction can come.
+// at once, and is forgotten when the watermark passes the window, which its corrections hold back.
 //
 // Saved through TrackedKeys. The header is a version (u8); a section is an array of each group's number of
 // rows (u32), then all those rows, column by column: the input's, then the computed ones of `by`.
@@ -31,15 +31,6 @@ std::vector<ExprPtr> sort_values(const TopStep& top) {
   values.reserve(top.by.size());
   for (const TopStep::SortKey& key : top.by) values.push_back(key.value);
   return values;
-}
-
-/// How long after a window has closed its results may still be corrected.
-Micros lateness_before(const Plan& plan, const Step& step) {
-  if (const auto* window = step.as<WindowStep>()) return window->allowed_lateness.value_or(0);
-  Micros lateness = 0;
-  for (StreamRef input : step.inputs)
-    lateness = std::max(lateness, lateness_before(plan, plan.steps[input.step]));
-  return lateness;
 }
 
 /// What is kept of a row, and how rows compare.
@@ -100,11 +91,11 @@ class Top final : public Operator {
     BatchPtr batch = std::exchange(ready_, nullptr);
     while (!batch) {
       if (next_due_ == due_.size()) {
-        timers_.take(shifted(watermark_, -1 - lateness_), max_rows, due_);
+        timers_.take(shifted(watermark_, -1), max_rows, due_);
         sort_timers(due_);
         next_due_ = 0;
       }
-      Micros waiting = updating() || due_.empty() ? end_of_time : due_[next_due_].time;
+      Micros waiting = due_.empty() ? end_of_time : due_[next_due_].time;
       passed_ = std::max(passed_, std::min(watermark_, waiting));
       if (due_.empty()) break;
       batch = close_groups(max_rows);
@@ -147,7 +138,6 @@ class Top final : public Operator {
   void reconfigure(const StepRef& step) override {
     step_ = step;
     count_ = static_cast<std::size_t>(step->as<TopStep>()->count);
-    lateness_ = updating() ? lateness_before(*step.plan, *step) : 0;
   }
 
   bool empty() const override { return keys_.empty() && !ready_; }
@@ -158,7 +148,7 @@ class Top final : public Operator {
     stats.live_keys = keys_.size();
     stats.state_bytes = keys_.bytes() + rows_.bytes() + timers_.bytes() + groups_.capacity() * sizeof(Group) +
                         rows_.size() * (updating() ? tree_node_bytes : sizeof(std::uint32_t));
-    if (!timers_.empty()) stats.next_result = shifted(timers_.earliest(), 1 + lateness_);
+    if (!timers_.empty()) stats.next_result = shifted(timers_.earliest(), 1);
     return stats;
   }
 
@@ -182,8 +172,7 @@ class Top final : public Operator {
     Selection best;
     /// Only on changes.
     std::unique_ptr<std::multiset<std::uint32_t, Better>> all;
-    /// Present while there are changes to tell: the watermark that they came behind, or start_of_time.
-    std::optional<Micros> untold;
+    bool changed = false;
   };
 
   /// Output rows in the making. Their places are given up once they have become columns.
@@ -192,7 +181,6 @@ class Top final : public Operator {
     std::vector<std::int64_t> ranks;
     std::vector<Micros> times;
     std::vector<std::int64_t> changes;
-    std::vector<Micros> watermarks;
     Selection spent;
 
     void add(const Group& group, std::uint32_t place, std::size_t rank, Change change) {
@@ -200,7 +188,6 @@ class Top final : public Operator {
       ranks.push_back(static_cast<std::int64_t>(rank) + 1);
       times.push_back(group.time);
       changes.push_back(static_cast<std::int64_t>(change));
-      watermarks.push_back(group.untold.value_or(start_of_time));
     }
   };
 
@@ -238,22 +225,17 @@ class Top final : public Operator {
   }
 
   void update(const Batch& routed, std::span<const KeyId> ids, const Word* words) {
-    Staged staged;
     for (std::size_t row = 0; row < ids.size(); ++row, words += rows_.stride()) {
       Group& group = groups_[ids[row]];
-      std::uint32_t slot = routed.slot(row);
-      Micros behind = routed.watermarks ? routed.watermarks->data<Micros>()[slot] : start_of_time;
-      if (behind <= group.time) behind = start_of_time;
-      // Corrections are told apart, since a later window may take one and find the next late.
-      if (group.untold != behind) tell(group, staged);
-      group.untold = behind;
-      if (!retracts(routed.change(slot))) {
+      group.changed = true;
+      if (!retracts(routed.change(routed.slot(row)))) {
         group.all->insert(rows_.add(words));
       } else if (auto found = group.all->find(words); found != group.all->end()) {
         rows_.remove(*found);
         group.all->erase(found);
       }
     }
+    Staged staged;
     for (KeyId id : ids) tell(groups_[id], staged);
     ready_ = build(staged);
   }
@@ -266,7 +248,7 @@ class Top final : public Operator {
   /// Where several ranks change, all are deleted before any is inserted. A sink that upserts then ends up
   /// right whether its key is the rank or the row's own.
   void tell(Group& group, Staged& staged) {
-    if (!group.untold) return;
+    if (!std::exchange(group.changed, false)) return;
     Selection& told = group.best;
     std::size_t ranks = std::min(count_, group.all->size());
     std::vector<std::pair<std::size_t, std::uint32_t>> entering;
@@ -288,7 +270,6 @@ class Top final : public Operator {
       told[rank] = copy_row(entered);
       staged.add(group, told[rank], rank, one_update ? Change::update_after : Change::insert);
     }
-    group.untold.reset();
   }
 
   BatchPtr close_groups(std::size_t max_rows) {
@@ -318,10 +299,7 @@ class Top final : public Operator {
     batch.columns.resize(step_->input.fields.size());
     batch.columns.push_back(column_of(Type::integer(), staged.ranks));
     batch.times = column_of(Type::timestamp(), staged.times);
-    if (updating()) {
-      batch.changes = column_of(Type::integer(), staged.changes);
-      set_watermarks(batch, column_of(Type::timestamp(), staged.watermarks));
-    }
+    if (updating()) batch.changes = column_of(Type::integer(), staged.changes);
     for (std::uint32_t place : staged.spent) rows_.remove(place);
     rows_.tidy();
     return batch.slots == 0 ? nullptr : share(std::move(batch));
@@ -371,7 +349,6 @@ class Top final : public Operator {
   StepRef step_;
   RowLayout layout_;
   std::size_t count_ = 1;
-  Micros lateness_ = 0;
 
   TrackedKeys keys_;
   RowPool rows_;
