@@ -54,6 +54,9 @@ if(WEIR_WITH_POSTGRES)
   target_link_libraries(weir_runtime PRIVATE PkgConfig::libpq)
 endif()
 
+weir_layer(actors)
+target_link_libraries(weir_actors PUBLIC weir_runtime PRIVATE CAF::openssl CAF::io CAF::core OpenSSL::SSL)
+
 if(WEIR_BUILD_COMMAND)
   add_subdirectory(cli)
 endif()

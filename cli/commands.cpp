@@ -8,6 +8,7 @@ Command check_command();
 Command status_command();
 Command reload_command();
 Command stop_command();
+Command node_command();
 Command init_command();
 Command test_command();
 Command graph_command();
@@ -17,9 +18,9 @@ Command manual_command();
 
 const std::vector<Command>& all_commands() {
   static const std::vector<Command> commands = {
-      run_command(),    check_command(),       status_command(), reload_command(),
-      stop_command(),   init_command(),        test_command(),   graph_command(),
-      schema_command(), completions_command(), manual_command(),
+      run_command(),   check_command(),  status_command(),      reload_command(),
+      stop_command(),  node_command(),   init_command(),        test_command(),
+      graph_command(), schema_command(), completions_command(), manual_command(),
   };
   return commands;
 }

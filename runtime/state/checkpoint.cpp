@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <xxhash.h>
 
+#include <algorithm>
 #include <random>
 
 #include "runtime/state/codec.hpp"
@@ -74,6 +75,12 @@ std::uint64_t SavedPart::recent_bytes() const {
 bool SavedPart::overgrown() const {
   constexpr std::uint64_t slack = 16 << 10;
   return file_bytes + recent_bytes() > 2 * whole_bytes + slack;
+}
+
+bool SavedStep::small() const {
+  constexpr std::uint64_t small_bytes = 4 << 20;
+  return std::all_of(parts.begin(), parts.end(),
+                     [](const SavedPart& part) { return part.whole_bytes <= small_bytes; });
 }
 
 std::vector<StepSignature> Checkpoint::signatures() const {

@@ -32,6 +32,9 @@ struct SavedPart {
 struct SavedStep {
   StepSignature signature;
   std::vector<SavedPart> parts;
+
+  /// Whether each actor can save its whole state in a few milliseconds.
+  bool small() const;
 };
 
 struct Checkpoint {

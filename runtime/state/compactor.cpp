@@ -43,9 +43,9 @@ void Compactor::start(const Checkpoint& checkpoint, const PlanPtr& plan) {
   if (compacted_.valid()) return;
   for (std::size_t index = 0; index < plan->steps.size(); ++index) {
     const SavedStep& step = checkpoint.steps.at(plan->steps[index].name);
-    if (!step.signature.holds_state) continue;
+    if (!step.signature.holds_state || step.small()) continue;
     for (const SavedPart& part : step.parts) {
-      if (part.whole_bytes <= small_state_bytes || !part.overgrown()) continue;
+      if (part.file == 0 || !part.overgrown()) continue;
       original_ = {.file = part.file, .file_bytes = part.file_bytes};
       compacted_ = std::async(std::launch::async, compact_chain, std::cref(store_), StepRef{plan, index},
                               original_, store_.reserve_file());

@@ -9,9 +9,6 @@
 
 namespace weir {
 
-/// An actor saves up to this much in a few milliseconds, so smaller chains are not compacted here.
-inline constexpr std::uint64_t small_state_bytes = 4 << 20;
-
 class Compactor {
  public:
   /// The store must outlive the compactor.

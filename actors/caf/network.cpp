@@ -1,0 +1,93 @@
+#include "actors/caf/network.hpp"
+
+#include <fmt/core.h>
+
+#include <caf/io/middleman.hpp>
+#include <caf/openssl/manager.hpp>
+#include <caf/openssl/publish.hpp>
+#include <caf/openssl/remote_actor.hpp>
+#include <csignal>
+
+#include "actors/caf/scheduler.hpp"
+#include "actors/cluster/certificates.hpp"
+#include "actors/cluster/probe.hpp"
+
+namespace weir::actors {
+namespace {
+
+constexpr Micros heartbeat_interval = 500 * millisecond;
+/// A heartbeat that falls within the handshake fails a healthy connection.
+constexpr int connection_attempts = 4;
+
+caf::timespan span_of(Micros length) { return std::chrono::microseconds(length); }
+
+/// OpenSSL writes to sockets with plain write(2). Threads that start meanwhile inherit the blocked signal.
+class SigpipeBlocked {
+ public:
+  SigpipeBlocked() {
+    sigset_t pipe;
+    sigemptyset(&pipe);
+    sigaddset(&pipe, SIGPIPE);
+    pthread_sigmask(SIG_BLOCK, &pipe, &before_);
+  }
+  ~SigpipeBlocked() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
+
+ private:
+  sigset_t before_{};
+};
+
+}  // namespace
+
+struct Network::Parts {
+  Certificates certificates = own_certificates();
+  caf::actor_system_config config;
+  std::optional<caf::actor_system> system;
+};
+
+Network::Network(std::size_t workers) : parts_(std::make_unique<Parts>()) {
+  caf::actor_system_config& config = parts_->config;
+  config.load<caf::io::middleman>();
+  config.load<caf::openssl::manager>();
+  configure_scheduler(config, workers);
+  seam::set(config, "middleman.heartbeat-interval", span_of(heartbeat_interval));
+  seam::set(config, "middleman.connection-timeout", span_of(silence_before_loss));
+  // A frame is one string, so there is nothing for workers to deserialise.
+  seam::set(config, "middleman.workers", std::size_t{0});
+  const Certificates& files = parts_->certificates;
+  seam::use_certificates(config, files.certificate, files.key, files.authority);
+  SigpipeBlocked blocked;
+  parts_->system.emplace(config);
+  // Without certificates CAF would quietly accept anybody.
+  if (!system().openssl_manager().authentication_enabled())
+    throw Failure("CAF did not take the certificates");
+}
+
+Network::~Network() = default;
+
+caf::actor_system& Network::system() { return *parts_->system; }
+
+std::uint16_t Network::publish(const Address& gateway, const ListenAddress& address) {
+  auto port = caf::openssl::publish(gateway->actor, address.port, address.host.c_str(), true);
+  if (!port) {
+    throw Failure(
+        fmt::format("cannot listen on {}: the port is in use, or the address is not this machine's ({})",
+                    address.text(), seam::describe(system(), port.error())));
+  }
+  return *port;
+}
+
+Address Network::connect(const std::string& address) {
+  std::optional<ListenAddress> parsed = ListenAddress::parse(address);
+  if (!parsed) throw Failure("the address is not of the form host:port");
+  for (int attempt = 1;; ++attempt) {
+    probe(*parsed, parts_->certificates);
+    auto gateway = caf::openssl::remote_actor(system(), parsed->host, parsed->port);
+    if (gateway) return std::make_shared<const ActorHandle>(ActorHandle{*gateway});
+    if (attempt < connection_attempts) continue;
+    throw Failure(
+        fmt::format("it has this cluster's certificate, but is not a weir node on the same CAF version ({})",
+                    seam::describe(system(), gateway.error())));
+  }
+}
+
+}  // namespace weir::actors

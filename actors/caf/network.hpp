@@ -1,0 +1,33 @@
+// CAF's network layer, over mutual TLS. It has an actor system of its own, so that a job without nodes pays
+// nothing for it and a host application's system needs no module or setting. Faults throw Failure.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "actors/caf/post.hpp"
+#include "dsl/listen_address.hpp"
+
+namespace weir::actors {
+
+/// A peer that has been silent this long is taken for dead.
+inline constexpr Micros silence_before_loss = 4 * second;
+
+class Network {
+ public:
+  explicit Network(std::size_t workers);
+  /// Waits until the system's actors have ended.
+  ~Network();
+
+  caf::actor_system& system();
+  /// Returns the port.
+  std::uint16_t publish(const Address& gateway, const ListenAddress& address);
+  /// The gateway at "host:port". Thread-safe, and blocks for a bounded time.
+  Address connect(const std::string& address);
+
+ private:
+  struct Parts;
+  std::unique_ptr<Parts> parts_;
+};
+
+}  // namespace weir::actors

@@ -1,0 +1,22 @@
+#include "actors/own_system.hpp"
+
+#include "actors/caf/scheduler.hpp"
+#include "actors/machine.hpp"
+
+namespace weir {
+
+struct OwnSystem::Parts {
+  caf::actor_system_config config;
+  std::optional<caf::actor_system> system;
+};
+
+OwnSystem::OwnSystem() : parts_(std::make_unique<Parts>()) {
+  actors::configure_scheduler(parts_->config, actors::available_cores());
+  parts_->system.emplace(parts_->config);
+}
+
+OwnSystem::~OwnSystem() = default;
+
+caf::actor_system& OwnSystem::get() { return *parts_->system; }
+
+}  // namespace weir

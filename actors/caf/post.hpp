@@ -1,0 +1,74 @@
+// CAF's actors, messages, timers and monitors, as the rest of weir uses them. Only this folder includes CAF.
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "actors/messages.hpp"
+
+namespace weir::actors {
+
+/// What an actor does. It lives inside a CAF actor, gets one message at a time, and must not throw.
+class Actor {
+ public:
+  /// The CAF actor around it.
+  class Shell {
+   public:
+    virtual const Address& self() = 0;
+    virtual void alarm_after(Micros delay) = 0;
+    virtual void watch(const Address& other) = 0;
+    virtual void end() = 0;
+
+   protected:
+    ~Shell() = default;
+  };
+
+  virtual ~Actor() = default;
+  virtual void receive(Message& message) = 0;
+  void attach(Shell& shell) { shell_ = &shell; }
+
+ protected:
+  const Address& self() const { return shell_->self(); }
+  /// Sends this actor an Alarm. It can't be cancelled.
+  void alarm_after(Micros delay) { shell_->alarm_after(delay); }
+  /// Asks for a Down when `other` is gone.
+  void monitor(const Address& other) { shell_->watch(other); }
+  /// This actor is destroyed after the current message.
+  void quit() { shell_->end(); }
+
+ private:
+  Shell* shell_ = nullptr;
+};
+
+enum class Thread : std::uint8_t {
+  /// CAF's workers: the actor must never block.
+  shared,
+  own,
+};
+
+Address spawn(caf::actor_system& system, std::unique_ptr<Actor> actor, Thread thread = Thread::shared);
+
+/// To an actor of this process. Thread-safe. A message to an actor that has ended is dropped.
+void send(const Address& to, Message message);
+/// To an actor on another node.
+void send_frame(const Address& to, Frame frame);
+bool same_actor(const Address& a, const Address& b);
+
+/// A blocking actor, for a thread that waits for messages in the middle of its work.
+class Mailbox {
+ public:
+  explicit Mailbox(caf::actor_system& system);
+  ~Mailbox();
+  const Address& address() const;
+  /// Null when `timeout` passes first.
+  std::shared_ptr<Message> receive(Micros timeout);
+
+ private:
+  struct Parts;
+  std::unique_ptr<Parts> parts_;
+};
+
+/// Microseconds on a clock that never steps, for measuring and for time-outs.
+Micros steady_now();
+
+}  // namespace weir::actors

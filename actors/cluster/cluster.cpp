@@ -1,0 +1,124 @@
+#include "actors/cluster/cluster.hpp"
+
+#include <fmt/core.h>
+
+#include <random>
+
+#include "actors/cluster/gateway.hpp"
+#include "actors/machine.hpp"
+
+namespace weir::actors {
+namespace {
+
+class LauncherGateway final : public Gateway {
+ public:
+  LauncherGateway(std::uint64_t job, Address coordinator, std::shared_ptr<Switchboard> switchboard,
+                  Address welcomes)
+      : coordinator_(std::move(coordinator)), welcomes_(std::move(welcomes)) {
+    routes_[job] = {coordinator_, std::move(switchboard)};
+  }
+
+ private:
+  void greeted(Frame& frame) override {
+    monitor(frame.sender);
+    send(welcomes_, std::move(frame));
+  }
+  void lost(const Address& peer) override { send(coordinator_, Down{peer}); }
+
+  Address coordinator_;
+  Address welcomes_;
+};
+
+}  // namespace
+
+Cluster::Cluster(HostSetup local, Address coordinator)
+    : coordinator_(std::move(coordinator)), switchboard_(local.switchboard) {
+  local.notify = [coordinator = coordinator_](Notice notice) { send(coordinator, std::move(notice)); };
+  local.reach = [this](const NodeInfo& node) {
+    std::lock_guard lock(members_mutex_);
+    return members_.at(node.address).peer;
+  };
+  host_ = spawn_host(std::move(local));
+}
+
+Cluster::~Cluster() {
+  send(host_.actor, Order{.body = Close{}});
+  host_.gone.wait();
+  while (!members_.empty()) leave(std::string(members_.begin()->first));
+  if (gateway_) send(gateway_, Halt{});
+}
+
+void Cluster::go_online() {
+  std::random_device random;
+  job_ = std::uint64_t{random()} << 32 | random();
+  network_ = std::make_unique<Network>(1);
+  welcomes_ = std::make_unique<Mailbox>(network_->system());
+  gateway_ = spawn(network_->system(),
+                   std::make_unique<LauncherGateway>(job_, coordinator_, switchboard_, welcomes_->address()));
+}
+
+Cluster::Member Cluster::greet(const std::string& address) {
+  Address gateway = network_->connect(address);
+  if (std::optional<std::string> twin = address_of(gateway)) throw Failure("it is the same node as " + *twin);
+  send_frame(gateway,
+             {job_, protocol_version, static_cast<std::uint32_t>(FrameKind::hello), 0, address, gateway_});
+  while (std::shared_ptr<Message> message = welcomes_->receive(silence_before_loss)) {
+    const Frame& welcome = std::get<Frame>(*message);
+    if (!same_actor(welcome.sender, gateway)) continue;
+    if (welcome.run == protocol_version) return {std::make_shared<Peer>(gateway, job_), welcome.copy};
+    throw Failure(
+        fmt::format("it speaks protocol {}, and this weir speaks {}; run the same version on every machine",
+                    welcome.run, protocol_version));
+  }
+  throw Failure("it did not answer");
+}
+
+void Cluster::join(const std::string& name, const std::string& address) {
+  if (has(address)) return;
+  if (!network_) go_online();
+  try {
+    Member member = greet(address);
+    std::lock_guard lock(members_mutex_);
+    members_[address] = std::move(member);
+  } catch (const Failure& failure) {
+    throw Failure(fmt::format("cannot use node {} at {}: {}", name, address, failure.what()));
+  }
+}
+
+void Cluster::leave(const std::string& address) {
+  std::lock_guard lock(members_mutex_);
+  auto member = members_.extract(address);
+  if (!member) return;
+  send_frame(member.mapped().peer->gateway(),
+             {.job = job_, .stage = static_cast<std::uint32_t>(FrameKind::goodbye), .sender = gateway_});
+}
+
+std::vector<std::string> Cluster::addresses() const {
+  std::vector<std::string> all{""};
+  for (const auto& [address, member] : members_) all.push_back(address);
+  return all;
+}
+
+std::optional<std::string> Cluster::address_of(const Address& gateway) const {
+  for (const auto& [address, member] : members_) {
+    if (same_actor(member.peer->gateway(), gateway)) return address;
+  }
+  return std::nullopt;
+}
+
+Placement Cluster::place(const Plan& plan, std::optional<int> parallelism) const {
+  Placement placement{{{"", "", available_cores()}}, parallelism};
+  std::set<std::string> placed;
+  for (const auto& [name, address] : plan.nodes) {
+    if (!placed.insert(address).second) throw Failure(fmt::format("two nodes have the address {}", address));
+    if (has(address)) placement.nodes.push_back({name, address, members_.at(address).cores});
+  }
+  return placement;
+}
+
+void Cluster::order(const std::string& address, Order order) {
+  if (address.empty()) return send(host_.actor, std::move(order));
+  members_.at(address).peer->send_control(std::move(order));
+}
+
+}  // namespace weir::actors

@@ -1,0 +1,33 @@
+#include "actors/cluster/gateway.hpp"
+
+namespace weir::actors {
+
+void Gateway::receive(Message& message) {
+  if (auto* frame = std::get_if<Frame>(&message)) {
+    route(*frame);
+  } else if (const auto* down = std::get_if<Down>(&message)) {
+    lost(down->actor);
+  } else if (std::holds_alternative<Halt>(message)) {
+    closing();
+    quit();
+  }
+}
+
+void Gateway::route(Frame& frame) {
+  auto kind = static_cast<FrameKind>(frame.stage);
+  if (kind == FrameKind::hello || kind == FrameKind::welcome || kind == FrameKind::goodbye) {
+    if (frame.sender) greeted(frame);
+    return;
+  }
+  auto found = routes_.find(frame.job);
+  if (found == routes_.end()) return;
+  Route& route = found->second;
+  if (kind != FrameKind::control && kind != FrameKind::fragment)
+    return route.switchboard->forward(std::move(frame));
+  route.fragments[frame.copy] += frame.bytes;
+  if (kind == FrameKind::fragment) return;
+  frame.bytes = std::move(route.fragments.extract(frame.copy).mapped());
+  send(route.control, std::move(frame));
+}
+
+}  // namespace weir::actors

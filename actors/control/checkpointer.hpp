@@ -1,0 +1,64 @@
+// Turns what a run's actors save at each barrier into checkpoints. Without a state_dir the latest one is kept
+// in memory only, which is all that a reload needs. It sends and waits for nothing.
+#pragma once
+
+#include <deque>
+#include <optional>
+
+#include "actors/control/layout.hpp"
+#include "actors/messages.hpp"
+#include "runtime/state/compactor.hpp"
+
+namespace weir::actors {
+
+class Checkpointer {
+ public:
+  /// Locks the plan's state_dir, if it has one, and reads its checkpoint or starts afresh. Throws Failure.
+  Checkpointer(const Plan& plan, bool fresh);
+
+  const Checkpoint& latest() const { return latest_; }
+  /// Forgets all state. Only without a state_dir.
+  void start_over() { latest_.steps.clear(); }
+  /// A whole save, then its changes.
+  std::vector<std::string> read_saves(const SavedPart& part) const;
+
+  /// A run is starting from `state`. Barriers of the run before are forgotten.
+  void begin_run(const Layout& layout, Checkpoint state);
+  /// Numbers the barrier and says which steps must save their whole.
+  Barrier begin(Barrier barrier, Checkpoint::Ending ending);
+  /// Returns the epoch that this makes durable, if any.
+  std::optional<CheckpointStatus> add(Saved saved);
+  void add(Committed committed);
+  /// Whether every barrier has become a checkpoint, and every sink has committed it.
+  bool at_rest() const { return underway_.empty(); }
+  /// After a run's last barrier: stores what its commits have changed, and whether a drain is complete.
+  void conclude(bool drained);
+
+ private:
+  struct Underway {
+    Epoch epoch = 0;
+    Cut cut = Cut::checkpoint;
+    Checkpoint::Ending ending = Checkpoint::Ending::none;
+    Micros began = 0;
+    std::vector<Saved> saves;
+    std::size_t commits = 0;
+  };
+
+  bool must_save_whole(std::size_t step) const;
+  Underway* find(Epoch epoch);
+  CheckpointStatus complete(Underway& underway);
+
+  std::optional<CheckpointStore> store_;
+  std::optional<Compactor> compactor_;
+  Checkpoint latest_;
+  bool amended_ = false;
+
+  Layout layout_;
+  std::size_t parts_ = 0;
+  std::size_t sinks_ = 0;
+  bool first_barrier_ = true;
+  Epoch last_epoch_ = 0;
+  std::deque<Underway> underway_;
+};
+
+}  // namespace weir::actors

@@ -1,0 +1,261 @@
+#include "actors/control/coordinator.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "actors/control/handover.hpp"
+
+namespace weir::actors {
+namespace {
+
+using Phase = JobStatus::Phase;
+
+HostSetup launcher_setup(caf::actor_system& system, const LaunchOptions& options, const StatusBoard& board) {
+  return {.system = &system,
+          .meters = board.meters(),
+          .clock = options.clock,
+          .log = options.log,
+          .on_results = options.on_results};
+}
+
+}  // namespace
+
+Coordinator::Coordinator(caf::actor_system& system, PlanPtr plan, LaunchOptions options, Mailbox& mailbox,
+                         StatusBoard& board)
+    : options_(std::move(options)),
+      board_(board),
+      checkpointer_(*plan, options_.fresh),
+      crew_(launcher_setup(system, options_, board), mailbox, board, checkpointer_) {
+  layout_.plan = std::move(plan);
+}
+
+Outcome Coordinator::run(const std::function<void()>& started) {
+  Outcome outcome;
+  try {
+    launch();
+    started();
+    for (std::optional<NodeLost> lost;;) {
+      try {
+        if (lost) recover(*lost);
+        outcome = serve();
+        break;
+      } catch (const NodeLost& next) {
+        lost = next;
+      }
+    }
+  } catch (const JobOver& over) {
+    outcome = over.outcome;
+  } catch (const NodeLost& lost) {
+    outcome = {Outcome::Kind::failed, fmt::format("node {} was lost while the job was starting", lost.name)};
+  } catch (...) {
+    outcome = {Outcome::Kind::failed, current_failure()};
+  }
+  dismiss();
+  outcome.message = layout_.plan->redact(outcome.message);
+  return outcome;
+}
+
+void Coordinator::launch() {
+  const Plan& plan = *layout_.plan;
+  const Checkpoint& saved = checkpointer_.latest();
+  if (saved.ending == Checkpoint::Ending::drained) {
+    throw JobOver{
+        {Outcome::Kind::refused,
+         "this job was drained, which closed every window for good. Run it with --fresh to start over"}};
+  }
+  draining_ = saved.ending == Checkpoint::Ending::draining;
+  if (Outcome changes = judge_changes(saved.signatures(), plan, options_.reset); !changes.ok())
+    throw JobOver{changes};
+  if (!saved.steps.empty()) {
+    options_.log(Severity::info, "",
+                 fmt::format("resuming from checkpoint {}; --fresh would start over", saved.epoch));
+  }
+  for (const auto& [name, address] : plan.nodes) crew_.cluster().join(name, address);
+  start({.layout = lay_out_on_members(layout_.plan), .reset = options_.reset, .patient = plan.live()});
+}
+
+Layout Coordinator::lay_out_on_members(PlanPtr plan) {
+  Placement placement = crew_.cluster().place(*plan, options_.parallelism);
+  return {std::move(plan), std::move(placement)};
+}
+
+void Coordinator::start(Transition next) {
+  std::string error = prepare(next);
+  if (error.empty()) error = load_and_start(next);
+  if (!error.empty()) throw Failure(error);
+}
+
+std::string Coordinator::prepare(Transition& next) {
+  next.run = ++last_run_;
+  const Plan& plan = *next.layout.plan;
+  Prepare order{.text = plan.text,
+                .plan = next.layout.plan,
+                .placement = next.layout.placement,
+                .lineage = checkpointer_.latest().lineage,
+                .fresh = options_.fresh && checkpointer_.latest().epoch == 0,
+                .reset = next.reset,
+                .batch_rows = options_.batch_rows,
+                .wants_results = static_cast<bool>(options_.on_results),
+                .open_now = next.early_sources,
+                .patient = next.patient};
+  for (const Step& step : plan.steps) {
+    if (step.as<SinkStep>() == nullptr || next.kept.contains(step.name)) continue;
+    order.open_now.insert(step.name);
+    std::optional<std::string> position = progress_of_sink(checkpointer_, step.name).position;
+    if (position && !next.reset.contains(step.name)) order.sink_positions[step.name] = *position;
+  }
+  // One at a time, since two nodes that dial each other at once may each drop the other's connection.
+  for (const NodeInfo& node : next.layout.placement.nodes) {
+    std::string error = crew_.ask({{node.address, Order{next.run, 0, order}}});
+    if (!error.empty()) return error;
+    ++order.here;
+  }
+  return {};
+}
+
+std::string Coordinator::load_and_start(const Transition& next) {
+  Handover handover(checkpointer_, next.layout, next.reset);
+  std::vector<std::pair<std::string, Order>> loads;
+  for (NodeIndex node = 0; node < next.layout.placement.nodes.size(); ++node) {
+    loads.emplace_back(next.layout.placement.nodes[node].address,
+                       Order{next.run, 0, handover.load_for(node, next.kept)});
+  }
+  if (std::string error = crew_.ask(std::move(loads)); !error.empty()) return error;
+
+  layout_ = next.layout;
+  checkpointer_.begin_run(layout_, handover.finish(options_.log));
+  crew_.begin_run(next.run, layout_);
+  board_.set_layout(layout_);
+  board_.set_phase(draining_ ? Phase::stopping : Phase::running);
+  flushing_ = false;
+  // A checkpoint ahead of all rows tells a later run which files are this job's, and under which plan.
+  Start order;
+  if (durable()) order.barrier = checkpointer_.begin({}, checkpointer_.latest().ending);
+  next_checkpoint_ = steady_now() + layout_.plan->checkpoint_interval;
+  crew_.tell({.body = std::move(order)});
+  if (draining_) crew_.tell({.body = Drain{}});
+  return {};
+}
+
+Outcome Coordinator::serve() {
+  for (;;) {
+    if (std::optional<StopMode> mode = std::exchange(crew_.stop, std::nullopt)) {
+      if (*mode == StopMode::stop && (durable() || !layout_.plan->live())) return stop_now();
+      board_.set_phase(Phase::stopping);
+      if (!std::exchange(draining_, true)) crew_.tell({.body = Drain{}});
+    }
+    if (!crew_.requests.empty()) {
+      Request request = std::move(crew_.requests.front());
+      crew_.requests.pop_front();
+      answer(request);
+      continue;
+    }
+    if (!checkpointer_.at_rest()) {
+      crew_.wait(minute);
+    } else if (flushing_) {
+      end_run({.cut = Cut::finish});
+      return {};
+    } else if (crew_.ended_inputs == layout_.count_actors(Role::source)) {
+      // The last rows get a barrier of their own, so that a stuck sink can still be reloaded or stopped.
+      flushing_ = true;
+      send_barrier();
+    } else if (durable() && (crew_.checkpoint_wanted || steady_now() >= next_checkpoint_)) {
+      send_barrier();
+    } else {
+      crew_.wait(durable() ? std::max<Micros>(next_checkpoint_ - steady_now(), 0) : minute);
+    }
+  }
+}
+
+void Coordinator::send_barrier(Barrier barrier) {
+  crew_.checkpoint_wanted = false;
+  next_checkpoint_ = steady_now() + layout_.plan->checkpoint_interval;
+  auto ending = draining_ ? Checkpoint::Ending::draining : Checkpoint::Ending::none;
+  crew_.tell({.body = checkpointer_.begin(std::move(barrier), ending)});
+}
+
+void Coordinator::end_run(Barrier barrier) {
+  bool hurried = barrier.cut == Cut::pause;
+  if (hurried) crew_.tell({.body = Hurry{}});
+  send_barrier(std::move(barrier));
+  crew_.wait_until([&] {
+    if (crew_.stop == StopMode::stop && durable() && !std::exchange(hurried, true))
+      crew_.tell({.body = Hurry{}});
+    return checkpointer_.at_rest();
+  });
+  bool all_sent = true;
+  for (const Step& step : layout_.plan->steps) {
+    if (progress_of_sink(checkpointer_, step.name).unsent.empty()) continue;
+    all_sent = false;
+    options_.log(Severity::warning, step.name, "it is stuck, so its unsent rows are kept for the next run");
+  }
+  checkpointer_.conclude(draining_ && flushing_ && all_sent);
+  crew_.end_run();
+}
+
+Outcome Coordinator::stop_now() {
+  if (!durable())
+    return {Outcome::Kind::failed, "stopped before the end of the input; output files are untouched"};
+  board_.set_phase(Phase::stopping);
+  flushing_ = false;
+  end_run({.cut = Cut::pause});
+  return {};
+}
+
+void Coordinator::answer(Request& request) {
+  Request::Answer answer;
+  try {
+    switch (request.kind) {
+      case Request::Kind::reload: answer.outcome = reload(request.plan, request.options); break;
+      case Request::Kind::checkpoint: answer.outcome = take_checkpoint(); break;
+      case Request::Kind::peek: answer = peek(std::move(request.peek)); break;
+    }
+  } catch (const NodeLost& lost) {
+    request.answer.set_value({{Outcome::Kind::failed, fmt::format("node {} was lost meanwhile", lost.name)}});
+    throw;
+  }
+  request.answer.set_value(std::move(answer));
+}
+
+Outcome Coordinator::take_checkpoint() {
+  if (!durable()) return {Outcome::Kind::refused, "the job has no state_dir"};
+  send_barrier();
+  crew_.wait_until([&] { return checkpointer_.at_rest() || crew_.stop == StopMode::stop; });
+  return checkpointer_.at_rest() ? Outcome{} : Outcome{Outcome::Kind::failed, "the job is stopping"};
+}
+
+Request::Answer Coordinator::peek(Peek question) {
+  const Step* step = layout_.plan->find(question.step);
+  const auto* window = step != nullptr ? step->as<WindowStep>() : nullptr;
+  if (window == nullptr)
+    return {{Outcome::Kind::refused, fmt::format("there is no window '{}'", question.step)}};
+  if (question.key.size() != window->keys.size()) {
+    return {{Outcome::Kind::refused,
+             fmt::format("the key of '{}' has {} parts", step->name, window->keys.size())}};
+  }
+  std::vector<std::string> addresses = layout_.addresses_of_parts(step - layout_.plan->steps.data());
+  try {
+    question.copy = owner_of(hash_of_key(*step, question.key), static_cast<std::uint32_t>(addresses.size()));
+  } catch (const Failure& failure) {
+    return {{Outcome::Kind::refused, failure.what()}};
+  }
+  crew_.peeked.reset();
+  crew_.cluster().order(addresses[question.copy], {.body = question});
+  crew_.wait_until([&] { return crew_.peeked || crew_.stop == StopMode::stop; });
+  if (!crew_.peeked) return {{Outcome::Kind::failed, "the job is stopping"}};
+  return {{}, *crew_.peeked ? rows_of(**crew_.peeked) : std::vector<Row>()};
+}
+
+// Nodes send their last figures as they stop. The outcome is settled, so nothing can change it any more.
+void Coordinator::dismiss() {
+  crew_.end_run();
+  try {
+    crew_.ask_all({.body = Stop{}});
+  } catch (...) {
+    return;
+  }
+}
+
+}  // namespace weir::actors

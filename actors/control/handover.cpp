@@ -1,0 +1,104 @@
+#include "actors/control/handover.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "runtime/formats/row_printer.hpp"
+#include "runtime/state/codec.hpp"
+
+namespace weir::actors {
+namespace {
+
+std::vector<SavedPart> parts_holding(const SinkProgress& progress) {
+  return {{.recent = {progress.encode()}}};
+}
+
+Buffer as_json_lines(const SinkProgress& progress, const Zone& zone) {
+  Buffer text;
+  for (const UnsentRows& rows : progress.unsent) {
+    for (const std::string& bytes : rows.batches) {
+      BatchPtr batch = Reader(bytes).get_batch();
+      Schema schema{.fields = progress.fields, .updating = batch->changes != nullptr};
+      RowPrinter(Format::json, schema, zone).print(*batch, text);
+    }
+  }
+  return text;
+}
+
+}  // namespace
+
+SinkProgress progress_of_sink(const Checkpointer& checkpointer, const std::string& step) {
+  auto saved = checkpointer.latest().steps.find(step);
+  if (saved == checkpointer.latest().steps.end() || saved->second.signature.kind != "sink") return {};
+  std::vector<std::string> saves = checkpointer.read_saves(saved->second.parts.at(0));
+  return saves.empty() ? SinkProgress() : SinkProgress::decode(saves[0]);
+}
+
+Handover::Handover(const Checkpointer& checkpointer, const Layout& layout, const std::set<std::string>& reset)
+    : checkpointer_(checkpointer), state_(checkpointer.latest()), layout_(layout) {
+  std::erase_if(state_.steps, [&](const auto& entry) {
+    const Step* step = layout.plan->find(entry.first);
+    return step == nullptr || step->kind() != entry.second.signature.kind || reset.contains(entry.first);
+  });
+  for (const auto& [name, saved] : checkpointer.latest().steps) rehome_unsent_rows(name);
+}
+
+// Unsent rows go to the sink of the same name if it has their columns, else to a new sink that has.
+void Handover::rehome_unsent_rows(const std::string& sink) {
+  SinkProgress progress = progress_of_sink(checkpointer_, sink);
+  if (progress.unsent.empty()) return;
+  const Plan& plan = *layout_.plan;
+  if (auto successor = state_.steps.find(sink); successor != state_.steps.end()) {
+    if (plan.find(sink)->input.fields == progress.fields) return;
+    successor->second.parts = parts_holding({.position = progress.position});
+  }
+  progress.position.reset();
+  for (std::size_t index = 0; index < plan.steps.size(); ++index) {
+    const Step& step = plan.steps[index];
+    if (step.as<SinkStep>() == nullptr || state_.steps.contains(step.name)) continue;
+    if (step.input.fields != progress.fields) continue;
+    state_.steps[step.name] = {layout_.signatures[index], parts_holding(progress)};
+    return;
+  }
+  orphans_.push_back({sink, std::move(progress)});
+}
+
+Load Handover::load_for(NodeIndex node, const std::set<std::string>& kept) const {
+  Load load{.kept = kept, .clock = state_.clock};
+  for (std::size_t index = 0; index < layout_.signatures.size(); ++index) {
+    const StepSignature& signature = layout_.signatures[index];
+    auto saved = state_.steps.find(signature.name);
+    if (saved == state_.steps.end() || (signature.holds_state && kept.contains(signature.name))) continue;
+    std::vector<NodeIndex> nodes = layout_.topology.nodes_of_parts(index);
+    auto copies = static_cast<std::uint32_t>(nodes.size());
+    for (const SavedPart& part : saved->second.parts) {
+      bool needed = false;
+      for (std::uint32_t copy = 0; copy < copies; ++copy) {
+        needed |= nodes[copy] == node &&
+                  (!signature.holds_state || part.range.overlaps(KeyRange::of_copy(copy, copies)));
+      }
+      if (!needed) continue;
+      load.state[signature.name].push_back(
+          {part.range.first, part.range.end, part.watermark, checkpointer_.read_saves(part)});
+    }
+  }
+  return load;
+}
+
+Checkpoint Handover::finish(const Log& log) {
+  const Plan& plan = *layout_.plan;
+  for (std::size_t i = 0; i < orphans_.size(); ++i) {
+    std::string name = fmt::format("{}.unsent-{}-{}-{}.json", plan.text.path.stem().string(),
+                                   state_.lineage.substr(0, 8), state_.epoch, i + 1);
+    std::filesystem::path path = plan.state_dir.value_or(plan.text.path.parent_path()) / name;
+    replace_file(path, as_json_lines(orphans_[i].progress, Zone(plan.time_zone)).view(), 0600);
+    log(Severity::warning, orphans_[i].sink,
+        fmt::format(
+            "it had rows that may not have been delivered, and no sink has their columns now; they are in {}",
+            path.string()));
+  }
+  return std::move(state_);
+}
+
+}  // namespace weir::actors

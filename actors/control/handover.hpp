@@ -1,0 +1,37 @@
+// What a checkpoint gives to a plan, which may not be the plan that took it. Restarting, rescaling,
+// reloading and moving to other nodes all go through here.
+#pragma once
+
+#include "actors/control/checkpointer.hpp"
+#include "runtime/state/sink_progress.hpp"
+
+namespace weir::actors {
+
+class Handover {
+ public:
+  /// The plan's changes must have been found acceptable.
+  Handover(const Checkpointer& checkpointer, const Layout& layout, const std::set<std::string>& reset);
+
+  /// The part of the state that one node needs. The kernels of `kept` steps have theirs.
+  Load load_for(NodeIndex node, const std::set<std::string>& kept) const;
+  /// Writes the unsent rows that no sink can take to files, and gives up the state. Call it once the plan is
+  /// sure to start.
+  Checkpoint finish(const Log& log);
+
+ private:
+  struct Orphan {
+    std::string sink;
+    SinkProgress progress;
+  };
+  void rehome_unsent_rows(const std::string& sink);
+
+  const Checkpointer& checkpointer_;
+  Checkpoint state_;
+  const Layout& layout_;
+  std::vector<Orphan> orphans_;
+};
+
+/// Of the latest checkpoint. Empty unless the step was a sink in it.
+SinkProgress progress_of_sink(const Checkpointer& checkpointer, const std::string& step);
+
+}  // namespace weir::actors

@@ -1,0 +1,74 @@
+// The coordinator's answer to a lost node: start again from the last checkpoint on the nodes that are left.
+#include <fmt/core.h>
+
+#include <utility>
+
+#include "actors/control/coordinator.hpp"
+
+namespace weir::actors {
+namespace {
+
+constexpr Micros pause_between_attempts = 500 * millisecond;
+
+bool is_tied(const Step& step) {
+  if (const auto* source = step.as<SourceStep>()) return tied_to_node(*source);
+  const auto* sink = step.as<SinkStep>();
+  return sink != nullptr && tied_to_node(*sink);
+}
+
+}  // namespace
+
+void Coordinator::recover(const NodeLost& lost) {
+  crew_.end_run();
+  if (!durable() && layout_.plan->live()) {
+    throw Failure(
+        fmt::format("node {} was lost, and without a state_dir a live job can't recover", lost.name));
+  }
+  options_.log(Severity::warning, "",
+               durable()
+                   ? fmt::format("node {} was lost; going on from checkpoint {}", lost.name,
+                                 checkpointer_.latest().epoch)
+                   : fmt::format("node {} was lost; starting over, as there is no state_dir", lost.name));
+  board_.set_phase(JobStatus::Phase::recovering, fmt::format("node {} was lost", lost.name));
+  crew_.ask_all({.body = Stop{}});
+  release_unused_nodes();
+  if (!durable()) checkpointer_.start_over();
+  wait_for_tied_nodes();
+  try {
+    start({.layout = lay_out_on_members(layout_.plan)});
+  } catch (const Failure&) {
+    // The start may have failed on a second node whose loss is yet to be noticed.
+    Micros noticed_by = steady_now() + 2 * silence_before_loss;
+    while (crew_.cluster().addresses().size() > 1 && steady_now() < noticed_by)
+      crew_.wait(pause_between_attempts);
+    throw;
+  }
+}
+
+void Coordinator::wait_for_tied_nodes() {
+  for (std::size_t index = 0; index < layout_.plan->steps.size(); ++index) {
+    const Step& step = layout_.plan->steps[index];
+    if (!is_tied(step)) continue;
+    for (NodeIndex where : layout_.topology.nodes_of_parts(index)) {
+      const NodeInfo& node = layout_.placement.nodes[where];
+      for (bool said = false; !crew_.cluster().has(node.address); said = true) {
+        std::string reason = fmt::format("waiting for node {} at {}, which has the files of {}.{}", node.name,
+                                         node.address, step.kind(), step.name);
+        if (!said) options_.log(Severity::warning, "", reason);
+        board_.set_phase(JobStatus::Phase::recovering, reason);
+        try {
+          crew_.cluster().join(node.name, node.address);
+        } catch (const Failure&) {
+          crew_.wait(pause_between_attempts);
+        }
+        for (Request& request : std::exchange(crew_.requests, {})) {
+          request.answer.set_value({{Outcome::Kind::failed, "the job is " + reason}});
+        }
+        if (crew_.stop == StopMode::stop)
+          throw JobOver{{durable() ? Outcome::Kind::ok : Outcome::Kind::failed, reason}};
+      }
+    }
+  }
+}
+
+}  // namespace weir::actors

@@ -1,0 +1,139 @@
+// The coordinator's reload: check the new plan, open what is new, cut the old run at a barrier, and start the
+// new plan from there, or the old one again if that fails.
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "actors/control/coordinator.hpp"
+
+namespace weir::actors {
+namespace {
+
+using Phase = JobStatus::Phase;
+
+bool has_step(const Plan& plan, const Step& like) {
+  const Step* step = plan.find(like.name);
+  return step != nullptr && step->kind() == like.kind();
+}
+
+/// Whether a source takes input that nobody can send again.
+bool takes_from_senders(const Step& step) {
+  const auto* source = step.as<SourceStep>();
+  return source != nullptr && !source->bounded && source->type != "file" && source->type != "kafka" &&
+         source->type != "generator";
+}
+
+}  // namespace
+
+Outcome judge_changes(const std::vector<StepSignature>& before, const Plan& plan,
+                      const std::set<std::string>& reset) {
+  std::vector<StepChange> changes = diff_plans(before, signatures_of(plan), reset);
+  for (const std::string& name : reset) {
+    if (std::any_of(changes.begin(), changes.end(), [&](const StepChange& c) { return c.name == name; }))
+      continue;
+    return {Outcome::Kind::refused, fmt::format("--reset names '{}', but the job has no such step", name)};
+  }
+  std::string flags;
+  for (const StepChange& change : changes) {
+    if (change.verdict == StepChange::Verdict::needs_reset) flags += " --reset " + change.name;
+  }
+  if (flags.empty()) return {Outcome::Kind::ok, describe(changes)};
+  return {Outcome::Kind::refused,
+          fmt::format("the saved state can't follow this edit:\n{}Undo it, or drop that state with{}",
+                      describe(changes), flags)};
+}
+
+std::string Coordinator::why_not_reloadable(const Plan& plan, const std::set<std::string>& reset) const {
+  if (draining_) return "the job is draining";
+  if (plan.state_dir != layout_.plan->state_dir) {
+    return "state_dir can't change while the job runs. Stop the job, move the folder, and run it again";
+  }
+  if (durable() || layout_.plan->live()) return {};
+  // Such a job publishes its files only when it has succeeded.
+  for (const Step& step : layout_.plan->steps) {
+    const auto* sink = step.as<SinkStep>();
+    if (sink == nullptr || sink->type != "file") continue;
+    const Step* next = has_step(plan, step) ? plan.find(step.name) : nullptr;
+    if (next != nullptr && !reset.contains(step.name) && same_sink(step, *next)) continue;
+    return fmt::format(
+        "sink.{} has written half a file, so without a state_dir it can't change. Run the job again",
+        step.name);
+  }
+  return {};
+}
+
+Outcome Coordinator::reload(const PlanPtr& plan, const ReloadOptions& options) {
+  if (std::string why = why_not_reloadable(*plan, options.reset); !why.empty())
+    return {Outcome::Kind::refused, why};
+  Outcome changes = judge_changes(layout_.signatures, *plan, options.reset);
+  if (!changes.ok() || options.dry_run) return changes;
+
+  Transition next{.reset = options.reset, .patient = false};
+  std::string error;
+  try {
+    for (const auto& [name, address] : plan->nodes) {
+      // A node that the job has already lost does not stand in the way of other edits.
+      auto known = layout_.plan->nodes.find(name);
+      try {
+        crew_.cluster().join(name, address);
+      } catch (const Failure& failure) {
+        if (known == layout_.plan->nodes.end() || known->second != address) throw;
+        options_.log(Severity::warning, "", failure.what());
+      }
+    }
+    next.layout = lay_out_on_members(plan);
+  } catch (const Failure& failure) {
+    error = failure.what();
+  }
+  Outcome outcome = error.empty() ? switch_to(std::move(next)) : Outcome{Outcome::Kind::failed, error};
+  release_unused_nodes();
+  if (!outcome.ok()) return {outcome.kind, plan->redact(outcome.message)};
+  board_.count_reload();
+  return changes;
+}
+
+Outcome Coordinator::switch_to(Transition next) {
+  const Plan& plan = *next.layout.plan;
+  next.kept = steps_kept(layout_, next.layout, next.reset);
+  Barrier barrier{.cut = Cut::pause, .kept = next.kept};
+  bool a_source_closes = false;
+  for (const Step& step : layout_.plan->steps) {
+    a_source_closes |= step.as<SourceStep>() != nullptr && !next.kept.contains(step.name);
+    if (takes_from_senders(step) && !has_step(plan, step)) barrier.emptied.insert(step.name);
+  }
+  for (const Step& step : plan.steps) {
+    bool is_new_source = step.as<SourceStep>() != nullptr && !has_step(*layout_.plan, step);
+    if (is_new_source && !a_source_closes) next.early_sources.insert(step.name);
+  }
+
+  std::string error = prepare(next);
+  if (!error.empty()) {
+    crew_.ask_all({.body = Cancel{}});
+    return {Outcome::Kind::failed, error};
+  }
+  board_.set_phase(Phase::reloading);
+  end_run(barrier);
+  crew_.ask_all({.body = Stop{}});
+  error = load_and_start(next);
+  if (error.empty()) return {};
+
+  crew_.ask_all({.body = Cancel{}});
+  Transition back{.layout = layout_, .kept = next.kept, .reset = barrier.emptied};
+  for (const StepSignature& step : layout_.signatures) {
+    if (step.holds_state) back.kept.insert(step.name);
+  }
+  start(std::move(back));
+  return {Outcome::Kind::failed, error};
+}
+
+void Coordinator::release_unused_nodes() {
+  const std::vector<NodeInfo>& used = layout_.placement.nodes;
+  for (const std::string& address : crew_.cluster().addresses()) {
+    if (std::none_of(used.begin(), used.end(),
+                     [&](const NodeInfo& node) { return node.address == address; })) {
+      crew_.release(address);
+    }
+  }
+}
+
+}  // namespace weir::actors

@@ -1,0 +1,65 @@
+// The receiving side of one actor's channels. Whatever order their parcels arrive in, it gives them back in
+// the order that each link promises, merges their watermarks, aligns barriers and returns credit.
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include "actors/flow/parcel.hpp"
+#include "actors/flow/topology.hpp"
+
+namespace weir::actors {
+
+class Inbox {
+ public:
+  using Refund = std::function<void(std::uint32_t stage, std::uint32_t copy, Credit credit)>;
+
+  Inbox(const Topology& topology, std::uint32_t stage, std::uint32_t copy, Refund refund);
+
+  void add(Parcel parcel);
+  /// The next rows, with the least watermark of all inputs, which never goes back. A barrier is given once,
+  /// after everything that came before it on any channel.
+  std::optional<Parcel> next();
+
+ private:
+  struct Channel {
+    std::uint32_t sender = 0;
+    std::deque<Parcel> waiting;
+    /// Of the last parcel that was used up.
+    Progress progress;
+    /// Rows of the first parcel that a merge by time has already given.
+    std::size_t given = 0;
+    std::uint32_t owed = 0;
+
+    bool has_data() const { return !waiting.empty() && !waiting.front().barrier; }
+    bool at_barrier() const { return !waiting.empty() && waiting.front().barrier; }
+  };
+  struct Inlet {
+    std::uint32_t id = 0;
+    Link link;
+    std::vector<Channel> channels;
+    std::size_t turn = 0;
+    Progress progress;
+  };
+
+  Parcel pop(const Inlet& inlet, Channel& channel);
+  std::optional<Parcel> take(Inlet& inlet);
+  std::optional<Parcel> take_any(Inlet& inlet);
+  std::optional<Parcel> take_in_turn(Inlet& inlet);
+  std::optional<Parcel> take_by_position(Inlet& inlet);
+  std::optional<Parcel> take_by_time(Inlet& inlet);
+  BatchPtr merge_by_time(Inlet& inlet);
+  std::optional<Parcel> take_barrier();
+  static void take_least_of_channels(Inlet& inlet);
+  Progress merged_progress();
+
+  std::uint32_t copy_;
+  Refund refund_;
+  std::vector<Inlet> inlets_;
+  std::size_t turn_ = 0;
+  Micros watermark_ = start_of_time;
+};
+
+}  // namespace weir::actors

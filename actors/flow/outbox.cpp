@@ -1,0 +1,93 @@
+#include "actors/flow/outbox.hpp"
+
+#include <algorithm>
+
+namespace weir::actors {
+
+Outbox::Outbox(const Topology& topology, std::uint32_t stage, std::uint32_t copy, Deliver deliver)
+    : copy_(copy), deliver_(std::move(deliver)) {
+  for (std::uint32_t id : topology.stages[stage].outputs) {
+    const Link& link = topology.links[id];
+    std::vector<std::uint64_t> outstanding(topology.stages[link.to].copies());
+    outlets_.push_back({id, link, std::move(outstanding), link.spread == Spread::straight ? copy : 0});
+  }
+}
+
+bool Outbox::has_credit() const {
+  return std::all_of(outlets_.begin(), outlets_.end(), [](const Outlet& outlet) {
+    if (outlet.link.spread != Spread::by_key) return outlet.outstanding[outlet.turn] < channel_credit;
+    return *std::max_element(outlet.outstanding.begin(), outlet.outstanding.end()) < channel_credit;
+  });
+}
+
+void Outbox::add(const Credit& credit) {
+  for (Outlet& outlet : outlets_) {
+    if (outlet.id == credit.link) outlet.outstanding.at(credit.receiver) -= credit.bytes;
+  }
+}
+
+void Outbox::post(Outlet& outlet, std::uint32_t copy, const BatchPtr& batch, const Load& load) {
+  std::size_t bytes = (batch ? estimate_bytes(*batch) : 0) + (load.encoded ? load.encoded->size() : 0);
+  // A parcel never takes a whole channel, so that one can be made while the one before is being read.
+  auto cost =
+      static_cast<std::uint32_t>(std::clamp<std::size_t>(bytes, least_parcel_cost, channel_credit / 2));
+  outlet.outstanding[copy] += cost;
+  deliver_(outlet.link.to, copy, Parcel{outlet.id, copy_, batch, load.encoded, load.progress, cost});
+}
+
+void Outbox::send(const Load& main, const Load& side) {
+  for (Outlet& outlet : outlets_) {
+    const Load& load = outlet.link.port == Port::main ? main : side;
+    auto copies = static_cast<std::uint32_t>(outlet.outstanding.size());
+    if (outlet.link.spread == Spread::by_key) {
+      std::vector<BatchPtr> pieces = split_by_key(load.batch, copies);
+      for (std::uint32_t copy = 0; copy < copies; ++copy) post(outlet, copy, pieces[copy], load);
+      continue;
+    }
+    post(outlet, outlet.turn, load.batch, load);
+    if (outlet.link.spread == Spread::in_turn) outlet.turn = (outlet.turn + 1) % copies;
+  }
+}
+
+void Outbox::send(const Barrier& barrier) {
+  for (const Outlet& outlet : outlets_) {
+    for (std::uint32_t copy = 0; copy < outlet.outstanding.size(); ++copy) {
+      if (outlet.link.spread == Spread::straight && copy != copy_) continue;
+      deliver_(outlet.link.to, copy, Parcel{.link = outlet.id, .sender = copy_, .barrier = barrier});
+    }
+  }
+}
+
+std::vector<BatchPtr> split_by_key(const BatchPtr& batch, std::uint32_t copies) {
+  if (!batch || copies == 1) return {copies, batch};
+  const auto* hashes = batch->hashes->data<std::uint64_t>();
+  std::size_t rows = batch->rows();
+  std::vector<BatchPtr> pieces(copies);
+  // With few copies, a pass for each without a branch beats one pass whose stores depend on each other.
+  constexpr std::uint32_t few_copies = 4;
+  if (copies <= few_copies) {
+    for (std::uint32_t copy = 0; copy < copies; ++copy) {
+      Selection slots(rows);
+      std::size_t count = 0;
+      for (std::size_t row = 0; row < rows; ++row) {
+        std::uint32_t slot = batch->slot(row);
+        slots[count] = slot;
+        count += owner_of(hashes[slot], copies) == copy ? 1 : 0;
+      }
+      slots.resize(count);
+      pieces[copy] = with_selection(*batch, std::move(slots));
+    }
+    return pieces;
+  }
+  std::vector<Selection> owned(copies);
+  for (Selection& slots : owned) slots.reserve(rows / copies + rows / copies / 4);
+  for (std::size_t row = 0; row < rows; ++row) {
+    std::uint32_t slot = batch->slot(row);
+    owned[owner_of(hashes[slot], copies)].push_back(slot);
+  }
+  for (std::uint32_t copy = 0; copy < copies; ++copy)
+    pieces[copy] = with_selection(*batch, std::move(owned[copy]));
+  return pieces;
+}
+
+}  // namespace weir::actors

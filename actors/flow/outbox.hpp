@@ -1,0 +1,51 @@
+// The sending side of one actor's channels: who gets what, and whether there is credit for more.
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "actors/flow/parcel.hpp"
+#include "actors/flow/topology.hpp"
+
+namespace weir::actors {
+
+class Outbox {
+ public:
+  using Deliver = std::function<void(std::uint32_t stage, std::uint32_t copy, Parcel parcel)>;
+
+  Outbox(const Topology& topology, std::uint32_t stage, std::uint32_t copy, Deliver deliver);
+
+  /// Whether the next `send` is within credit on every channel that it would use.
+  bool has_credit() const;
+  void add(const Credit& credit);
+
+  struct Load {
+    BatchPtr batch;
+    Progress progress;
+    BufferPtr encoded;
+  };
+  /// Sends on every link, rows or not.
+  void send(const Load& main, const Load& side);
+  /// Costs no credit.
+  void send(const Barrier& barrier);
+
+ private:
+  struct Outlet {
+    std::uint32_t id = 0;
+    Link link;
+    /// By receiving copy.
+    std::vector<std::uint64_t> outstanding;
+    /// The copy that is next, unless the link spreads by key.
+    std::uint32_t turn = 0;
+  };
+  void post(Outlet& outlet, std::uint32_t copy, const BatchPtr& batch, const Load& load);
+
+  std::uint32_t copy_;
+  Deliver deliver_;
+  std::vector<Outlet> outlets_;
+};
+
+/// One piece for each copy, null where it owns no row. Copies no column.
+std::vector<BatchPtr> split_by_key(const BatchPtr& batch, std::uint32_t copies);
+
+}  // namespace weir::actors

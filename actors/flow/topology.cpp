@@ -1,0 +1,250 @@
+#include "actors/flow/topology.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "runtime/operators/operator.hpp"
+
+namespace weir::actors {
+namespace {
+
+using Nodes = std::vector<NodeIndex>;
+
+/// How the output of a stage's copies fits together.
+enum class Order : std::uint8_t {
+  /// There is one copy.
+  whole,
+  /// Batch t is at copy t modulo their number.
+  dealt,
+  /// Every copy has a piece of every batch.
+  pieces,
+  /// Each copy's rows ascend in time.
+  timed,
+  loose,
+};
+
+/// One stage's contribution to a stream. A union is the strands of all its inputs.
+struct Strand {
+  std::uint32_t stage = 0;
+  Port port = Port::main;
+  Order order = Order::whole;
+};
+using Strands = std::vector<Strand>;
+
+/// Unions of unions would otherwise double the number of stages at every step.
+constexpr std::size_t most_strands = 16;
+
+Nodes cycle(const Nodes& nodes, std::size_t count) {
+  Nodes copies(count);
+  for (std::size_t i = 0; i < count; ++i) copies[i] = nodes[i % nodes.size()];
+  return copies;
+}
+
+bool has_keys(const Step& step) {
+  if (const auto* window = step.as<WindowStep>()) return !window->keys.empty();
+  if (const auto* dedup = step.as<DedupStep>()) return !dedup->keys.empty();
+  return true;
+}
+
+class Builder {
+ public:
+  Builder(const Plan& plan, const Placement& placement)
+      : plan_(plan), placement_(placement), streams_(plan.steps.size()), needs_order_(plan.steps.size()) {}
+
+  Topology build() {
+    for (std::size_t step = plan_.steps.size(); step-- > 0;) note_need_for_order(step);
+    for (std::size_t step = 0; step < plan_.steps.size(); ++step) {
+      const Step& spec = plan_.steps[step];
+      if (spec.as<SourceStep>() != nullptr) {
+        add_source(step);
+      } else if (spec.as<SelectStep>() != nullptr) {
+        add_select(step);
+      } else if (spec.as<SinkStep>() != nullptr) {
+        add_sink(step);
+      } else {
+        add_keyed(step);
+      }
+    }
+    return std::move(topology_);
+  }
+
+ private:
+  void note_need_for_order(std::size_t step) {
+    const Step& spec = plan_.steps[step];
+    if (spec.as<SinkStep>() != nullptr) {
+      needs_order_[step] = true;
+    } else if (spec.as<SourceStep>() == nullptr && spec.as<SelectStep>() == nullptr) {
+      KeyedTraits traits = traits_of(spec);
+      needs_order_[step] = traits.needs_input_order || traits.output_order == OutputOrder::input;
+    }
+    for (StreamRef input : spec.inputs) {
+      if (needs_order_[step] && plan_.steps[input.step].as<SelectStep>() != nullptr) {
+        needs_order_[input.step] = true;
+      }
+    }
+  }
+
+  /// Those of the step's own `nodes` that can be reached.
+  Nodes named_nodes(std::size_t step) const {
+    Nodes nodes;
+    for (const std::string& name : plan_.steps[step].nodes) {
+      for (NodeIndex node = 0; node < placement_.nodes.size(); ++node) {
+        if (placement_.nodes[node].name == name) nodes.push_back(node);
+      }
+    }
+    return nodes;
+  }
+
+  Strands inputs_of(std::size_t step) {
+    Strands strands;
+    for (StreamRef input : plan_.steps[step].inputs) {
+      const Strands& stream = streams_[input.step][static_cast<std::size_t>(input.port)];
+      strands.insert(strands.end(), stream.begin(), stream.end());
+    }
+    return strands;
+  }
+
+  std::uint32_t add_stage(Role role, std::size_t step, Nodes nodes) {
+    topology_.stages.push_back({role, step, std::move(nodes)});
+    return static_cast<std::uint32_t>(topology_.stages.size() - 1);
+  }
+
+  void join(Strand from, std::uint32_t to, Spread spread, Gather gather) {
+    auto link = static_cast<std::uint32_t>(topology_.links.size());
+    topology_.links.push_back({from.stage, to, from.port, spread, gather});
+    topology_.stages[from.stage].outputs.push_back(link);
+    topology_.stages[to].inputs.push_back(link);
+  }
+
+  Strand strand_of(std::uint32_t stage, Port port, Order order) const {
+    return {stage, port, topology_.stages[stage].copies() == 1 ? Order::whole : order};
+  }
+
+  static Gather gather_for(Strand strand) {
+    return strand.order == Order::dealt ? Gather::in_turn : Gather::any;
+  }
+
+  /// Puts a stateless stage behind a strand: on `nodes`, or beside the strand's copies if there are none.
+  Strand add_workers(Role role, std::size_t step, Strand from, Nodes nodes) {
+    Nodes beside = topology_.stages[from.stage].nodes;
+    if (!needs_order_[step] && (from.order == Order::pieces || from.order == Order::timed)) {
+      from.order = Order::loose;
+    }
+    if (from.order == Order::dealt || from.order == Order::loose) {
+      std::uint32_t stage = add_stage(role, step, nodes.empty() ? beside : cycle(nodes, beside.size()));
+      join(from, stage, Spread::straight, Gather::any);
+      return strand_of(stage, Port::main, from.order);
+    }
+    if (nodes.empty()) {
+      nodes = beside;
+      std::sort(nodes.begin(), nodes.end());
+      nodes.erase(std::unique(nodes.begin(), nodes.end()), nodes.end());
+    }
+    if (from.order == Order::timed) {
+      nodes.resize(1);
+      std::uint32_t merger = add_stage(Role::merger, step, nodes);
+      join(from, merger, Spread::in_turn, Gather::by_time);
+      from = {merger, Port::main, Order::whole};
+    }
+    std::size_t workers = 0;
+    for (NodeIndex node : nodes) workers += workers_on(plan_, placement_, node);
+    std::uint32_t stage = add_stage(role, step, cycle(nodes, workers));
+    join(from, stage, Spread::in_turn, from.order == Order::pieces ? Gather::by_position : Gather::any);
+    return strand_of(stage, Port::main, Order::dealt);
+  }
+
+  void add_source(std::size_t step) {
+    Nodes nodes = named_nodes(step);
+    const std::string& type = plan_.steps[step].as<SourceStep>()->type;
+    if (nodes.empty() || (type != "file" && type != "kafka")) nodes.resize(1);
+    for (std::uint32_t share = 0; share < nodes.size(); ++share) {
+      std::uint32_t stage = add_stage(Role::source, step, {nodes[share]});
+      topology_.stages[stage].share = share;
+      topology_.stages[stage].shares = static_cast<std::uint32_t>(nodes.size());
+      streams_[step][0].push_back({stage, Port::main, Order::whole});
+      streams_[step][1].push_back({stage, Port::side, Order::whole});
+    }
+  }
+
+  void add_select(std::size_t step) {
+    Strands& strands = streams_[step][0];
+    for (Strand input : inputs_of(step)) {
+      strands.push_back(add_workers(Role::select, step, input, named_nodes(step)));
+    }
+    if (strands.size() <= most_strands) return;
+    std::uint32_t merger = add_stage(Role::merger, step, {topology_.stages[strands[0].stage].nodes[0]});
+    for (Strand strand : strands) join(strand, merger, Spread::in_turn, gather_for(strand));
+    strands = {{merger, Port::main, Order::whole}};
+  }
+
+  Nodes keyed_copies(std::size_t step) const {
+    const Step& spec = plan_.steps[step];
+    Nodes nodes = named_nodes(step);
+    if (nodes.empty()) {
+      for (NodeIndex node = 1; node < placement_.nodes.size(); ++node) nodes.push_back(node);
+    }
+    if (nodes.empty()) nodes.push_back(0);
+    if (!has_keys(spec)) return cycle(nodes, 1);
+    if (spec.actor_per_key) return nodes;
+    std::uint32_t cores = 0;
+    for (NodeIndex node : nodes) cores += placement_.nodes[node].cores;
+    int job_wide = placement_.parallelism.value_or(plan_.parallelism.value_or(static_cast<int>(cores)));
+    return cycle(nodes, std::min<std::size_t>(spec.parallelism.value_or(job_wide), key_group_count));
+  }
+
+  void add_keyed(std::size_t step) {
+    Strands routers;
+    for (Strand input : inputs_of(step)) routers.push_back(add_workers(Role::router, step, input, {}));
+    std::uint32_t stage = add_stage(Role::keyed, step, keyed_copies(step));
+    for (Strand router : routers) join(router, stage, Spread::by_key, gather_for(router));
+
+    Order order = Order::loose;
+    OutputOrder promised = traits_of(plan_.steps[step]).output_order;
+    if (promised == OutputOrder::time) order = Order::timed;
+    if (promised == OutputOrder::input && routers.size() == 1 && routers[0].order != Order::loose) {
+      order = Order::pieces;
+    }
+    streams_[step][0] = {strand_of(stage, Port::main, order)};
+    streams_[step][1] = {strand_of(stage, Port::side, Order::loose)};
+    topology_.stages[stage].in_step = streams_[step][0][0].order == Order::pieces;
+  }
+
+  void add_sink(std::size_t step) {
+    Nodes node = named_nodes(step);
+    node.resize(1);
+    Strands encoders;
+    for (Strand input : inputs_of(step)) encoders.push_back(add_workers(Role::encoder, step, input, node));
+    std::uint32_t stage = add_stage(Role::sink, step, node);
+    for (Strand encoder : encoders) join(encoder, stage, Spread::in_turn, gather_for(encoder));
+  }
+
+  const Plan& plan_;
+  const Placement& placement_;
+  Topology topology_;
+  /// By step, then port.
+  std::vector<std::array<Strands, 2>> streams_;
+  /// Whether a step's input must come in order.
+  std::vector<bool> needs_order_;
+};
+
+}  // namespace
+
+std::vector<NodeIndex> Topology::nodes_of_parts(std::size_t step) const {
+  auto before = [](const Stage& stage, std::size_t wanted) { return stage.step < wanted; };
+  Nodes nodes;
+  auto stage = std::lower_bound(stages.begin(), stages.end(), step, before);
+  for (; stage != stages.end() && stage->step == step; ++stage) {
+    if (stage->saves()) nodes.insert(nodes.end(), stage->nodes.begin(), stage->nodes.end());
+  }
+  return nodes;
+}
+
+Topology lay_out(const Plan& plan, const Placement& placement) { return Builder(plan, placement).build(); }
+
+std::uint32_t workers_on(const Plan& plan, const Placement& placement, NodeIndex node) {
+  std::uint32_t cores = placement.nodes[node].cores;
+  std::optional<int> asked = placement.parallelism ? placement.parallelism : plan.parallelism;
+  return asked ? std::min(cores, static_cast<std::uint32_t>(*asked)) : cores;
+}
+
+}  // namespace weir::actors

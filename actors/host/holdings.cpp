@@ -1,0 +1,141 @@
+#include "actors/host/holdings.hpp"
+
+#include <algorithm>
+#include <future>
+#include <utility>
+
+#include "actors/stages/per_key.hpp"
+#include "actors/stages/stage_actor.hpp"
+
+namespace weir::actors {
+namespace {
+
+using Parts = std::span<const PartState>;
+
+/// Calls `visit(stage, copy)` for each part that is on the run's node, and blames its step for a failure.
+template <class Visit>
+void for_parts_here(const Run& run, Visit visit) {
+  for (const Stage& stage : run.topology.stages) {
+    for (std::uint32_t copy = 0; stage.saves() && copy < stage.copies(); ++copy) {
+      try {
+        if (stage.nodes[copy] == run.here) visit(stage, copy);
+      } catch (...) {
+        throw Failure(blame(run.plan->steps[stage.step]) + current_failure());
+      }
+    }
+  }
+}
+
+/// A source's or sink's parts have one save each.
+std::vector<std::string> only_saves(Parts parts) {
+  std::vector<std::string> saves;
+  for (const PartState& part : parts) saves.push_back(part.saves.at(0));
+  return saves;
+}
+
+void open_source_for(Holding& holding, const Run& run, const Stage& stage, Parts parts) {
+  ConnectorContext context = run.context_for(stage);
+  if (context.state_dir && run.reset.contains(context.step->name))
+    std::filesystem::remove_all(*context.state_dir);
+  holding.source = open_source(context, only_saves(parts));
+  holding.used = false;
+}
+
+void restore_kernel(Holding& holding, const Step& step, Parts parts, KeyRange range) {
+  try {
+    for (const PartState& part : parts) {
+      holding.watermark = std::max(holding.watermark, part.watermark);
+      if (!range.overlaps({part.first_group, part.end_group})) continue;
+      holding.kernel->restore(std::vector<std::string_view>(part.saves.begin(), part.saves.end()), range);
+    }
+  } catch (...) {
+    throw Failure(blame(step) + "cannot restore its state: " + current_failure());
+  }
+}
+
+}  // namespace
+
+void Holdings::prepare(const Run& run, const Prepare& order) {
+  next_.clear();
+  for_parts_here(run, [&](const Stage& stage, std::uint32_t /*copy*/) {
+    const std::string& name = run.plan->steps[stage.step].name;
+    if (!order.open_now.contains(name)) return;
+    Holding& holding = *(next_[{name, stage.share}] = std::make_shared<Holding>());
+    if (stage.role == Role::source) return open_source_for(holding, run, stage, {});
+    auto position = order.sink_positions.find(name);
+    try {
+      holding.sink =
+          open_sink(run.context_for(stage),
+                    position == order.sink_positions.end() ? std::nullopt : std::optional(position->second));
+    } catch (const Unreachable&) {
+      if (!order.patient) throw;
+    }
+  });
+}
+
+// A new source may need the port or the input log of an old one.
+void Holdings::close_connectors_except(const std::set<std::string>& kept) {
+  std::erase_if(current_, [&](const auto& entry) {
+    return !entry.second->kernel && !kept.contains(entry.first.first);
+  });
+}
+
+Holding& Holdings::holding_for(const Part& part, const Load& order) {
+  std::shared_ptr<Holding>& holding = next_[part];
+  auto old = current_.find(part);
+  if (!holding && old != current_.end() && order.kept.contains(part.first)) holding = old->second;
+  if (!holding) holding = std::make_shared<Holding>();
+  return *holding;
+}
+
+void Holdings::load(const Run& run, const Load& order) {
+  close_connectors_except(order.kept);
+  std::vector<std::function<void()>> restores;
+  for_parts_here(run, [&](const Stage& stage, std::uint32_t copy) {
+    StepRef step{run.plan, stage.step};
+    Holding& holding = holding_for({step->name, stage.share + copy}, order);
+    auto saved = order.state.find(step->name);
+    Parts parts = saved == order.state.end() ? Parts() : Parts(saved->second);
+    if (stage.role == Role::source && !holding.source) open_source_for(holding, run, stage, parts);
+    if (stage.role == Role::sink) {
+      holding.progress = parts.empty() ? SinkProgress() : SinkProgress::decode(only_saves(parts).at(0));
+      holding.abandon = {};
+    }
+    if (stage.role != Role::keyed || holding.kernel) return;
+    holding.kernel = step->actor_per_key ? make_per_key_operator(*run.system, step) : make_operator(step);
+    if (parts.empty()) return;
+    restores.emplace_back([&holding, step, parts, range = KeyRange::of_copy(copy, stage.copies())] {
+      restore_kernel(holding, *step, parts, range);
+    });
+  });
+
+  std::atomic<std::size_t> taken = 0;
+  std::vector<std::future<void>> workers;
+  while (workers.size() < std::min<std::size_t>(restores.size(), run.placement.nodes[run.here].cores)) {
+    workers.push_back(std::async(std::launch::async, [&] {
+      for (std::size_t next = taken++; next < restores.size(); next = taken++) restores[next]();
+    }));
+  }
+  for (std::future<void>& worker : workers) worker.get();
+}
+
+std::shared_ptr<Holding> Holdings::find(const Step& step, std::uint32_t part) const {
+  auto found = next_.find({step.name, part});
+  return found == next_.end() ? nullptr : found->second;
+}
+
+void Holdings::settle() { current_ = std::exchange(next_, {}); }
+
+void Holdings::clear() {
+  next_.clear();
+  current_.clear();
+}
+
+void Holdings::abandon_sinks(Micros began_before) const {
+  for (const auto& [part, holding] : current_) {
+    Micros since = holding->blocked_since;
+    if (began_before == end_of_time || (since != 0 && since < began_before)) holding->abandon.request_stop();
+  }
+}
+
+}  // namespace weir::actors

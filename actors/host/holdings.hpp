@@ -1,0 +1,44 @@
+// The sources, kernels and sinks of one job on one node. Those of the last run stay until the next one
+// starts, so that the old plan can have them back if the new one fails to load.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+
+#include "actors/stages/run.hpp"
+
+namespace weir::actors {
+
+class Holdings {
+ public:
+  // These two throw Failure, naming the step.
+
+  /// Opens the connectors in `order.open_now`, beside those that are running.
+  void prepare(const Run& run, const Prepare& order);
+  /// Gives every part of the run its holding: kept, opened by `prepare`, or made now from saved state.
+  void load(const Run& run, const Load& order);
+
+  /// Of the loaded run. Null for a step that holds nothing here.
+  std::shared_ptr<Holding> find(const Step& step, std::uint32_t part) const;
+  /// The loaded run has started, so nothing else is needed any more.
+  void settle();
+  /// Closes all that was opened for a run that will not start.
+  void cancel() { next_.clear(); }
+  void clear();
+
+  /// Stops each sink whose current call began before `began_before`, by steady_now.
+  void abandon_sinks(Micros began_before) const;
+
+ private:
+  using Part = std::pair<std::string, std::uint32_t>;
+  using Map = std::map<Part, std::shared_ptr<Holding>>;
+
+  void close_connectors_except(const std::set<std::string>& kept);
+  Holding& holding_for(const Part& part, const Load& order);
+
+  Map current_;
+  Map next_;
+};
+
+}  // namespace weir::actors

@@ -1,0 +1,310 @@
+#include "actors/host/host.hpp"
+
+#include <utility>
+
+#include "actors/host/holdings.hpp"
+#include "actors/machine.hpp"
+#include "actors/stages/presence.hpp"
+#include "actors/stages/stage_actor.hpp"
+#include "dsl/compile.hpp"
+
+namespace weir::actors {
+namespace {
+
+constexpr Micros tick_length = 200 * millisecond;
+/// Once a stop or reload is waiting, a sink gets this long for one call, and the other for all that it has
+/// left.
+constexpr Micros longest_hurried_call = second;
+constexpr Micros longest_hurry = 5 * second;
+constexpr std::size_t sampled_result_rows = 256;
+
+/// Leaves room for buffers, and for a table that is doubling.
+std::uint64_t default_memory_limit() { return available_memory() / 10 * 7; }
+
+/// Sends the launcher a few of each step's results, at most once a tick.
+class ResultSampler {
+ public:
+  explicit ResultSampler(const Run& run) : report_(run.report), due_(run.plan->steps.size()) {}
+
+  void offer(const StepRef& step, const BatchPtr& results) {
+    Micros now = steady_now();
+    if (due_[step.index] > now) return;
+    due_[step.index] = now + tick_length;
+    std::size_t count = std::min(results->rows(), sampled_result_rows);
+    report_(Results{step->name, slice(results, results->rows() - count, count)});
+  }
+
+ private:
+  std::function<void(NoticeBody)> report_;
+  std::vector<std::atomic<Micros>> due_;
+};
+
+class Host final : public Actor {
+ public:
+  Host(HostSetup setup, std::shared_ptr<void> presence)
+      : presence_(std::move(presence)),
+        setup_(std::move(setup)),
+        clock_(std::make_shared<ForwardClock>(setup_.clock)) {}
+
+  ~Host() override {
+    stop_actors();
+    holdings_.clear();
+  }
+
+  void receive(Message& message) override {
+    if (const auto* frame = std::get_if<Frame>(&message)) message = decode_or_close(*frame);
+    if (auto* order = std::get_if<Order>(&message)) {
+      obey(*order);
+    } else if (std::holds_alternative<Alarm>(message)) {
+      ticking_ = false;
+      tick();
+    } else if (std::holds_alternative<Wake>(message)) {
+      for_actors([](const Stage&, std::uint32_t, const Address& actor) { send(actor, Wake{}); });
+    } else if (const auto* down = std::get_if<Down>(&message)) {
+      report_lost_peer(down->actor);
+    }
+  }
+
+ private:
+  bool on_launcher() const { return setup_.address.empty(); }
+  void notify(RunId run, NoticeBody body) const { setup_.notify({run, setup_.address, std::move(body)}); }
+
+  Message decode_or_close(const Frame& frame) const {
+    try {
+      return decode_message(frame.bytes);
+    } catch (...) {
+      notify(0, Failed{"an order to node " + setup_.address + " could not be read: " + current_failure()});
+      return Order{.body = Close{}};
+    }
+  }
+
+  void obey(Order& order) {
+    Done done{order.ticket};
+    try {
+      std::visit(
+          Overloaded{[&](Prepare& body) { prepare(order.run, body); }, [&](Load& body) { load(body); },
+                     [&](Start&) { start(order); }, [&](Barrier&) { pass_on(order, Role::source); },
+                     [&](Drain&) { pass_on(order, Role::source); }, [&](Commit&) { commit(order); },
+                     [&](Peek& body) { peek(order, body); }, [&](Hurry&) { hurry(); },
+                     [&](Stop&) { stop_actors(); }, [&](Cancel&) { cancel(); }, [&](Close&) { close(); }},
+          order.body);
+    } catch (...) {
+      done.error = next_ ? next_->plan->redact(current_failure()) : current_failure();
+    }
+    if (order.ticket != 0) notify(order.run, std::move(done));
+  }
+
+  void prepare(RunId id, const Prepare& order) {
+    if (running_ && running_ == next_) stop_actors();
+    if (!watching_clock_) {
+      if (setup_.predecessor.valid()) setup_.predecessor.wait();
+      clock_->watch([self = self()] { send(self, Wake{}); });
+      watching_clock_ = true;
+    }
+    auto run = std::make_shared<Run>();
+    run->id = id;
+    run->system = setup_.system;
+    run->plan = order.plan ? order.plan : compile_here(order.text);
+    next_ = run;
+    run->placement = order.placement;
+    run->topology = lay_out(*run->plan, run->placement);
+    run->here = order.here;
+    run->reset = order.reset;
+    run->meters = setup_.meters;
+    run->memory_limit = run->plan->memory_limit ? *run->plan->memory_limit : default_memory_limit();
+    run->report = [notify = setup_.notify, id, address = setup_.address](NoticeBody body) {
+      notify({id, address, std::move(body)});
+    };
+    run->connectors = {.clock = clock_,
+                       .log = log_for(*run),
+                       .lineage = order.lineage,
+                       .fresh = order.fresh,
+                       .batch_rows = order.batch_rows};
+    run->on_results = setup_.on_results;
+    if (!on_launcher() && order.wants_results) {
+      run->on_results = [sampler = std::make_shared<ResultSampler>(*run)](
+                            const StepRef& step, const BatchPtr& rows) { sampler->offer(step, rows); };
+    }
+    for (NodeIndex node = 0; node < run->placement.nodes.size(); ++node) {
+      run->peers.push_back(node == run->here ? nullptr : setup_.reach(run->placement.nodes[node]));
+      if (!on_launcher() && node != 0 && node != run->here) monitor(run->peers[node]->gateway());
+    }
+    holdings_.prepare(*run, order);
+  }
+
+  static PlanPtr compile_here(const JobText& text) {
+    Compiled compiled = compile(text);
+    if (!compiled.plan) throw Failure("this node cannot run the job:\n" + compiled.report);
+    return compiled.plan;
+  }
+
+  Log log_for(const Run& run) const {
+    Log log = setup_.log;
+    if (!on_launcher()) {
+      log = [report = run.report](Severity severity, const std::string& step, const std::string& message) {
+        report(Logged{severity, step, message});
+      };
+    }
+    return [log, plan = run.plan](Severity severity, const std::string& step, const std::string& message) {
+      if (log) log(severity, step, plan->redact(message));
+    };
+  }
+
+  void load(const Load& order) {
+    clock_->raise_to(order.clock);
+    holdings_.load(*next_, order);
+    setup_.meters->retire();
+    running_ = next_;
+    actors_present_ = Presence::make();
+    const std::vector<Stage>& stages = running_->topology.stages;
+    for (const Stage& stage : stages) running_->actors.emplace_back(stage.copies());
+    for (std::uint32_t stage = 0; stage < stages.size(); ++stage) {
+      for (std::uint32_t copy = 0; copy < stages[stage].copies(); ++copy) {
+        if (stages[stage].nodes[copy] == running_->here)
+          running_->actors[stage][copy] = spawn_stage(stage, copy);
+      }
+    }
+    setup_.switchboard->connect(running_);
+  }
+
+  Address spawn_stage(std::uint32_t index, std::uint32_t copy) {
+    const Stage& stage = running_->topology.stages[index];
+    const Step& step = running_->plan->steps[stage.step];
+    Seat seat{actors_present_.token, running_, index, copy,
+              holdings_.find(step, stage.saves() ? stage.share + copy : 0)};
+    caf::actor_system& system = *setup_.system;
+    switch (stage.role) {
+      case Role::source: return spawn(system, make_source_actor(std::move(seat)));
+      case Role::sink: return spawn(system, make_sink_actor(std::move(seat)), Thread::own);
+      case Role::keyed:
+        return spawn(system, make_keyed_actor(std::move(seat)),
+                     step.actor_per_key ? Thread::own : Thread::shared);
+      default: return spawn(system, make_stateless_actor(std::move(seat)));
+    }
+  }
+
+  void start(const Order& order) {
+    for_actors([&](const Stage&, std::uint32_t, const Address& actor) { send(actor, order); });
+    holdings_.settle();
+    next_.reset();
+    tick();
+  }
+
+  template <class Visit>
+  void for_actors(Visit visit) const {
+    if (!running_) return;
+    for (std::size_t stage = 0; stage < running_->actors.size(); ++stage) {
+      for (std::uint32_t copy = 0; copy < running_->actors[stage].size(); ++copy) {
+        if (const Address& actor = running_->actors[stage][copy])
+          visit(running_->topology.stages[stage], copy, actor);
+      }
+    }
+  }
+
+  void pass_on(const Order& order, Role role) const {
+    for_actors([&](const Stage& stage, std::uint32_t, const Address& actor) {
+      if (stage.role == role) send(actor, order);
+    });
+  }
+
+  void commit(const Order& order) const {
+    pass_on(order, Role::sink);
+    pass_on(order, Role::source);
+  }
+
+  void peek(const Order& order, const Peek& body) const {
+    for_actors([&](const Stage& stage, std::uint32_t copy, const Address& actor) {
+      bool wanted = copy == body.copy && running_->plan->steps[stage.step].name == body.step;
+      if (wanted && stage.role == Role::keyed) send(actor, order);
+    });
+  }
+
+  void hurry() {
+    hurried_since_ = hurried_since_.value_or(steady_now());
+    tick();
+  }
+
+  void tick() {
+    if (!running_) return;
+    Micros now = steady_now();
+    if (hurried_since_) {
+      holdings_.abandon_sinks(now - *hurried_since_ > longest_hurry ? end_of_time
+                                                                    : now - longest_hurried_call);
+    }
+    report_figures();
+    if ((hurried_since_ || !on_launcher()) && !std::exchange(ticking_, true)) alarm_after(tick_length);
+  }
+
+  void report_figures() const {
+    if (!on_launcher()) notify(0, Figures{setup_.meters->collect(), setup_.meters->wire_bytes});
+  }
+
+  void report_lost_peer(const Address& gateway) const {
+    for (const std::shared_ptr<Run>& run : {running_, next_}) {
+      for (std::size_t node = 0; run && node < run->peers.size(); ++node) {
+        if (!run->peers[node] || !same_actor(run->peers[node]->gateway(), gateway)) continue;
+        notify(run->id, PeerLost{run->placement.nodes[node].address});
+      }
+    }
+  }
+
+  void stop_actors() {
+    if (!running_) return;
+    setup_.switchboard->connect(nullptr);
+    for_actors([](const Stage&, std::uint32_t, const Address& actor) { send(actor, Halt{}); });
+    holdings_.abandon_sinks(end_of_time);
+    actors_present_.wait();
+    running_.reset();
+    hurried_since_.reset();
+    report_figures();
+  }
+
+  void cancel() {
+    if (running_ == next_) stop_actors();
+    next_.reset();
+    holdings_.cancel();
+  }
+
+  void close() {
+    stop_actors();
+    holdings_.clear();
+    quit();
+  }
+
+  std::shared_ptr<void> presence_;
+  HostSetup setup_;
+  std::shared_ptr<ForwardClock> clock_;
+  bool watching_clock_ = false;
+  Holdings holdings_;
+  /// From Prepare to Start.
+  std::shared_ptr<Run> next_;
+  /// From Load to Stop.
+  std::shared_ptr<Run> running_;
+  Presence actors_present_;
+  std::optional<Micros> hurried_since_;
+  bool ticking_ = false;
+};
+
+}  // namespace
+
+void Switchboard::connect(std::shared_ptr<const Run> run) {
+  std::lock_guard lock(mutex_);
+  run_ = std::move(run);
+}
+
+void Switchboard::forward(Frame frame) const {
+  std::lock_guard lock(mutex_);
+  if (!run_ || run_->id != frame.run || frame.stage >= run_->actors.size()) return;
+  const std::vector<Address>& copies = run_->actors[frame.stage];
+  if (frame.copy >= copies.size()) return;
+  if (const Address& actor = copies[frame.copy]) send(actor, std::move(frame));
+}
+
+HostHandle spawn_host(HostSetup setup) {
+  caf::actor_system& system = *setup.system;
+  Presence presence = Presence::make();
+  return {spawn(system, std::make_unique<Host>(std::move(setup), std::move(presence.token)), Thread::own),
+          presence.gone};
+}
+
+}  // namespace weir::actors

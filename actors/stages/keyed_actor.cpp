@@ -1,0 +1,188 @@
+// Hosts a window, dedup or top kernel for one range of keys. It takes no more input until the kernel has
+// given all its output, so a barrier always finds the kernel at rest.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "actors/stages/stage_actor.hpp"
+
+namespace weir::actors {
+namespace {
+
+constexpr std::size_t rows_in_a_result_batch = 4096;
+
+std::string what_would_bound(const Step& step) {
+  if (const auto* dedup = step.as<DedupStep>()) return dedup->ttl ? "a shorter ttl" : "a ttl";
+  const auto* window = step.as<WindowStep>();
+  if (window != nullptr && window->kind == WindowKind::global) return "purge = true, or a window with an end";
+  return "a watermark_delay on its source, a shorter window, fewer keys or approx_count_distinct";
+}
+
+class KeyedActor final : public StageActor {
+ public:
+  explicit KeyedActor(Seat seat) : StageActor(std::move(seat)), kernel_(*holding().kernel) {
+    const auto* window = step().as<WindowStep>();
+    is_window_ = window != nullptr;
+    on_wall_clock_ = is_window_ && window->time == TimeDomain::processing;
+    order_ = traits_of(step()).output_order;
+    side_watermark_ = holding().watermark;
+    meter().set(kernel_.stats());
+  }
+
+ private:
+  void start() override {
+    if (std::exchange(holding().used, true)) kernel_.reconfigure(step_ref());
+    if (!stage().in_step) advance();
+  }
+
+  void obey(Order& order) override {
+    if (auto* peek = std::get_if<Peek>(&order.body)) peeks_.push_back(std::move(peek->key));
+  }
+
+  void work() override {
+    while (outbox().has_credit()) {
+      if (emitting_) {
+        emit();
+        continue;
+      }
+      for (const Row& key : std::exchange(peeks_, {})) run().report(Peeked{kernel_.peek(key)});
+      std::optional<Parcel> parcel = inbox().next();
+      if (parcel && parcel->barrier) {
+        save(*parcel->barrier);
+      } else if (parcel) {
+        take(*parcel);
+      } else if (!keep_time()) {
+        return;
+      }
+    }
+  }
+
+  void take(const Parcel& parcel) {
+    if (rows_in(parcel.batch) > 0) kernel_.push(parcel.batch, run().now());
+    holding().watermark = std::max(holding().watermark, parcel.progress.watermark);
+    input_idle_ = parcel.progress.idle;
+    owes_answer_ = stage().in_step;
+    advance();
+  }
+
+  /// False when no timer is due.
+  bool keep_time() {
+    std::optional<Micros> timer = paused_ ? std::nullopt : kernel_.next_timer();
+    if (!timer) return false;
+    if (*timer > run().now()) {
+      wake_at(*timer);
+      return false;
+    }
+    advance();
+    return true;
+  }
+
+  void advance() {
+    Micros now = run().now();
+    kernel_.advance(holding().watermark, now);
+    bool has_early_results = step().output.updating && holding().watermark != end_of_time;
+    progress_.early_from = !has_early_results ? end_of_time : on_wall_clock_ ? now : holding().watermark;
+    emitting_ = true;
+  }
+
+  void emit() {
+    std::optional<Output> output = kernel_.pull(run().connectors.batch_rows.value_or(rows_in_a_result_batch));
+    // Such a kernel gives one batch at most, and it goes with the round's progress.
+    bool last = !output || (order_ == OutputOrder::input && !kernel_.pull(1));
+    BatchPtr results = output && output->port == Port::main ? output->batch : nullptr;
+    BatchPtr late = output && output->port == Port::side ? output->batch : nullptr;
+    if (results && !stage().in_step && results->positions) {
+      Batch unplaced = *results;
+      unplaced.positions = nullptr;
+      results = share(std::move(unplaced));
+    }
+    if (results && is_window_ && run().on_results) run().on_results(step_ref(), results);
+    meter().count(0, rows_in(results));
+
+    note_progress(results, last);
+    Progress side{side_watermark_, input_idle_};
+    bool has_news = output || progress_ != sent_ || side != sent_side_;
+    if (stage().in_step ? std::exchange(owes_answer_, false) : has_news) {
+      outbox().send({results, sent_ = progress_}, {late, sent_side_ = side});
+    }
+    if (last) finish_round();
+  }
+
+  void note_progress(const BatchPtr& results, bool last) {
+    progress_.watermark = std::max(progress_.watermark, kernel_.output_watermark());
+    // Rows that the kernel holds would become late if other inputs were let past them.
+    progress_.idle = input_idle_ && (order_ == OutputOrder::input || kernel_.empty());
+    if (last && step().side_output_used) side_watermark_ = holding().watermark;
+    if (order_ != OutputOrder::time) return;
+    progress_.settled = std::max(progress_.settled, progress_.watermark);
+    if (results) {
+      Micros time = results->times->data<Micros>()[results->slot(results->rows() - 1)];
+      if (time < progress_.early_from) progress_.settled = std::max(progress_.settled, time);
+    }
+    // A result's time is its end less one, and a session whose end is the watermark is still open.
+    if (last && !on_wall_clock_ && holding().watermark != start_of_time) {
+      progress_.settled = std::max(progress_.settled, holding().watermark - 1);
+    }
+  }
+
+  void finish_round() {
+    emitting_ = false;
+    KernelStats stats = kernel_.stats();
+    meter().set(stats);
+    meter().set_watermark(holding().watermark);
+    std::uint64_t before = std::exchange(state_bytes_, stats.state_bytes);
+    std::uint64_t total = run().state_bytes += state_bytes_ - before;
+    if (total > run().memory_limit && state_bytes_ > before) fail_on_memory(total);
+  }
+
+  [[noreturn]] void fail_on_memory(std::uint64_t total) const {
+    // The step that happened to cross the limit need not be the one that grew.
+    std::vector<StepStatus> steps = run().meters->collect();
+    auto largest = std::max_element(steps.begin(), steps.end(), [](const StepStatus& a, const StepStatus& b) {
+      return a.kernel.state_bytes < b.kernel.state_bytes;
+    });
+    throw Failure(fmt::format(
+        "the job's state has grown to {} MiB, past its memory_limit of {} MiB. Step '{}' holds {} MiB for {} "
+        "keys; {} would bound it, or raise [job] memory_limit",
+        total >> 20, run().memory_limit >> 20, largest->name, largest->kernel.state_bytes >> 20,
+        largest->kernel.live_keys, what_would_bound(*run().plan->find(largest->name))));
+  }
+
+  void save(const Barrier& barrier) {
+    outbox().send(barrier);
+    Micros began = steady_now();
+    paused_ = barrier.cut != Cut::checkpoint;
+    bool durable = run().plan->state_dir.has_value();
+    std::optional<SavedState> state;
+    if (durable || (must_save(barrier) && !barrier.kept.contains(step().name))) {
+      state =
+          kernel_.save(durable && !barrier.whole.contains(step().name) ? SaveMode::changes : SaveMode::whole);
+    }
+    report_saved(barrier, std::move(state), began);
+  }
+
+  Operator& kernel_;
+  bool is_window_ = false;
+  bool on_wall_clock_ = false;
+  OutputOrder order_ = OutputOrder::none;
+
+  bool emitting_ = false;
+  bool owes_answer_ = false;
+  bool input_idle_ = false;
+  /// Past the run's last barrier, a timer's results would go nowhere.
+  bool paused_ = false;
+  Progress progress_;
+  Progress sent_;
+  /// Follows the input's watermark, behind the late rows of each round.
+  Micros side_watermark_ = start_of_time;
+  Progress sent_side_;
+  std::uint64_t state_bytes_ = 0;
+  std::vector<Row> peeks_;
+};
+
+}  // namespace
+
+std::unique_ptr<Actor> make_keyed_actor(Seat seat) { return std::make_unique<KeyedActor>(std::move(seat)); }
+
+}  // namespace weir::actors

@@ -1,0 +1,67 @@
+#include "actors/stages/run.hpp"
+
+#include <numeric>
+
+#include "runtime/state/store.hpp"
+
+namespace weir::actors {
+namespace {
+
+/// Adds what a piece would lose by being cut down to its selected rows.
+BatchPtr for_the_wire(const BatchPtr& piece, const Stage& receiver, const Step& step) {
+  if (!piece || receiver.role != Role::keyed) return piece;
+  Batch batch = *piece;
+  if (receiver.in_step) {
+    auto positions = make_column(Type::integer(), batch.slots);
+    std::iota(positions->data<std::int64_t>(), positions->data<std::int64_t>() + batch.slots, 0);
+    batch.positions = std::move(positions);
+  }
+  if (step.actor_per_key) batch.columns.push_back(batch.hashes);
+  return share(std::move(batch));
+}
+
+}  // namespace
+
+Micros ForwardClock::raise_to(Micros time) const {
+  Micros latest = latest_.load(std::memory_order_relaxed);
+  while (latest < time && !latest_.compare_exchange_weak(latest, time, std::memory_order_relaxed)) {
+  }
+  return std::max(latest, time);
+}
+
+ConnectorContext Run::context_for(const Stage& stage) const {
+  ConnectorContext context = connectors;
+  context.step = {plan, stage.step};
+  if (plan->state_dir) context.state_dir = step_folder(*plan->state_dir, context.step->name);
+  context.fresh = context.fresh || reset.contains(context.step->name);
+  context.share = stage.share;
+  context.shares = stage.shares;
+  return context;
+}
+
+void Run::deliver(std::uint32_t stage, std::uint32_t copy, Parcel parcel) const {
+  const Stage& receiver = topology.stages[stage];
+  if (receiver.nodes[copy] == here) return send(actors[stage][copy], std::move(parcel));
+  parcel.batch = for_the_wire(parcel.batch, receiver, plan->steps[receiver.step]);
+  meters->wire_bytes += peers[receiver.nodes[copy]]->send_traffic(id, stage, copy, std::move(parcel));
+}
+
+void Run::deliver(std::uint32_t stage, std::uint32_t copy, Credit credit) const {
+  NodeIndex node = topology.stages[stage].nodes[copy];
+  if (node == here) return send(actors[stage][copy], credit);
+  meters->wire_bytes += peers[node]->send_traffic(id, stage, copy, credit);
+}
+
+std::string current_failure() {
+  try {
+    throw;
+  } catch (const std::bad_alloc&) {
+    return "out of memory";
+  } catch (const std::exception& error) {
+    return error.what();
+  } catch (...) {
+    return "an exception of an unknown type was thrown";
+  }
+}
+
+}  // namespace weir::actors

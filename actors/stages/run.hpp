@@ -1,0 +1,91 @@
+// What the actors of one run share on one node. It is fixed before any of them starts.
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <memory>
+#include <stop_token>
+#include <vector>
+
+#include "actors/caf/post.hpp"
+#include "actors/cluster/wire.hpp"
+#include "actors/stages/meters.hpp"
+#include "runtime/state/sink_progress.hpp"
+
+namespace weir::actors {
+
+/// The job's wall clock. It stands still rather than go back, so a closed window never reopens.
+class ForwardClock final : public Clock {
+ public:
+  explicit ForwardClock(std::shared_ptr<Clock> clock) : clock_(std::move(clock)) {}
+  Micros now() const override { return raise_to(clock_->now()); }
+  void watch(const std::function<void()>& jumped) override { clock_->watch(jumped); }
+  Micros raise_to(Micros time) const;
+
+ private:
+  std::shared_ptr<Clock> clock_;
+  mutable std::atomic<Micros> latest_ = start_of_time;
+};
+
+/// One part of a step, which the host owns and lends to an actor. It can outlive the run, and that is how a
+/// reload keeps sockets open and state in place.
+struct Holding {
+  std::shared_ptr<Source> source;
+  std::shared_ptr<Operator> kernel;
+  std::shared_ptr<Sink> sink;
+  /// It has already worked in an earlier run.
+  bool used = false;
+  /// Of a kernel's input.
+  Micros watermark = start_of_time;
+
+  SinkProgress progress;
+  std::stop_source abandon;
+  /// By steady_now, when the sink's current call began; 0 between calls.
+  std::atomic<Micros> blocked_since = 0;
+};
+
+struct Run {
+  RunId id = 0;
+  caf::actor_system* system = nullptr;
+  PlanPtr plan;
+  Placement placement;
+  Topology topology;
+  NodeIndex here = 0;
+  /// All but the step, its folder and its share.
+  ConnectorContext connectors;
+  /// Tells the coordinator.
+  std::function<void(NoticeBody)> report;
+  std::function<void(const StepRef&, const BatchPtr&)> on_results;
+  std::shared_ptr<Meters> meters;
+  /// Sinks whose files may be cut although no checkpoint knows them.
+  std::set<std::string> reset;
+  std::uint64_t memory_limit = 0;
+  /// Of all the kernels here.
+  mutable std::atomic<std::uint64_t> state_bytes = 0;
+
+  /// By stage and copy; null for those elsewhere.
+  std::vector<std::vector<Address>> actors;
+  /// By node; null for this one.
+  std::vector<std::shared_ptr<Peer>> peers;
+
+  Micros now() const { return connectors.clock->now(); }
+  ConnectorContext context_for(const Stage& stage) const;
+  void deliver(std::uint32_t stage, std::uint32_t copy, Parcel parcel) const;
+  void deliver(std::uint32_t stage, std::uint32_t copy, Credit credit) const;
+};
+
+/// Where an actor stands in its run.
+struct Seat {
+  /// The run's Presence. It comes first, so that it is destroyed last.
+  std::shared_ptr<void> presence;
+  std::shared_ptr<const Run> run;
+  std::uint32_t stage = 0;
+  std::uint32_t copy = 0;
+  /// The stage's own if it saves, and its sink's if it encodes.
+  std::shared_ptr<Holding> holding;
+};
+
+/// The message of the exception being handled.
+std::string current_failure();
+
+}  // namespace weir::actors

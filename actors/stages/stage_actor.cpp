@@ -1,0 +1,77 @@
+#include "actors/stages/stage_actor.hpp"
+
+#include <algorithm>
+
+namespace weir::actors {
+
+StageActor::StageActor(Seat seat)
+    : seat_(std::move(seat)),
+      meter_(run().meters->add(step().name, seat_.stage)),
+      inbox_(
+          run().topology, seat_.stage, seat_.copy,
+          [this](std::uint32_t to, std::uint32_t copy, Credit credit) { run().deliver(to, copy, credit); }),
+      outbox_(run().topology, seat_.stage, seat_.copy,
+              [this](std::uint32_t to, std::uint32_t copy, Parcel parcel) {
+                run().deliver(to, copy, std::move(parcel));
+              }) {
+  if (stage().saves()) meter_->set_watermark(holding().watermark);
+}
+
+void StageActor::receive(Message& message) {
+  if (std::holds_alternative<Halt>(message)) return quit();
+  if (failed_) return;
+  Micros began = steady_now();
+  try {
+    take(message);
+    if (started_) work();
+  } catch (const ReaderGone&) {
+    failed_ = true;
+    run().report(OutputClosed{});
+  } catch (...) {
+    failed_ = true;
+    run().report(Failed{blame(step()) + current_failure()});
+  }
+  meter_->add_busy(steady_now() - began);
+  meter_->set_held_back(!outbox_.has_credit());
+}
+
+void StageActor::take(Message& message) {
+  if (const auto* frame = std::get_if<Frame>(&message)) message = decode_message(frame->bytes);
+  if (auto* parcel = std::get_if<Parcel>(&message)) {
+    inbox_.add(std::move(*parcel));
+  } else if (const auto* credit = std::get_if<Credit>(&message)) {
+    outbox_.add(*credit);
+  } else if (const auto* task = std::get_if<Task>(&message)) {
+    task->run();
+  } else if (std::holds_alternative<Alarm>(message)) {
+    if (alarm_ && *alarm_ <= steady_now()) alarm_.reset();
+  } else if (auto* order = std::get_if<Order>(&message)) {
+    if (std::holds_alternative<Start>(order->body)) {
+      started_ = true;
+      start();
+    }
+    obey(*order);
+  }
+}
+
+void StageActor::wake_at(Micros time) {
+  // An alarm runs on the steady clock, so a long one would miss a step of the wall clock.
+  constexpr Micros longest_alarm = second;
+  Micros now = run().now();
+  Micros delay = std::clamp(time, now, now + longest_alarm) - now;
+  Micros due = steady_now() + delay;
+  // The two clocks are read apart, so the same time can come out a little earlier than before.
+  constexpr Micros jitter = 50;
+  if (alarm_ && *alarm_ <= due + jitter) return;
+  alarm_ = due;
+  alarm_after(delay);
+}
+
+void StageActor::report_saved(const Barrier& barrier, std::optional<SavedState> state, Micros began) const {
+  run().report(Saved{barrier.epoch, step().name, stage().share + seat_.copy, holding().watermark,
+                     std::move(state), run().now(), steady_now() - began});
+}
+
+std::string blame(const Step& step) { return std::string(step.kind()) + "." + step.name + ": "; }
+
+}  // namespace weir::actors

@@ -1,0 +1,65 @@
+// The shell around every stage: channels, credit, timers, figures and failures. After each message it calls
+// `work`, which does all that input and credit allow.
+#pragma once
+
+#include <optional>
+
+#include "actors/flow/inbox.hpp"
+#include "actors/flow/outbox.hpp"
+#include "actors/stages/run.hpp"
+
+namespace weir::actors {
+
+class StageActor : public Actor {
+ public:
+  explicit StageActor(Seat seat);
+  void receive(Message& message) final;
+
+ protected:
+  virtual void start() {}
+  virtual void work() = 0;
+  /// Gets the orders that are for this kind of stage.
+  virtual void obey(Order& /*order*/) {}
+
+  const Run& run() const { return *seat_.run; }
+  const Stage& stage() const { return run().topology.stages[seat_.stage]; }
+  const Step& step() const { return run().plan->steps[stage().step]; }
+  StepRef step_ref() const { return {run().plan, stage().step}; }
+  const Seat& seat() const { return seat_; }
+  Holding& holding() const { return *seat_.holding; }
+  Meter& meter() const { return *meter_; }
+  Inbox& inbox() { return inbox_; }
+  Outbox& outbox() { return outbox_; }
+
+  /// Makes sure that `work` is called once the wall clock has reached `time`.
+  void wake_at(Micros time);
+  /// `began` is when saving began, by steady_now.
+  void report_saved(const Barrier& barrier, std::optional<SavedState> state, Micros began) const;
+  /// Whether anybody will read what this stage saves at the barrier.
+  bool must_save(const Barrier& barrier) const { return run().plan->state_dir || barrier.cut == Cut::pause; }
+
+ private:
+  void take(Message& message);
+
+  Seat seat_;
+  std::shared_ptr<Meter> meter_;
+  Inbox inbox_;
+  Outbox outbox_;
+  /// By steady_now, when the earliest alarm is due.
+  std::optional<Micros> alarm_;
+  bool started_ = false;
+  bool failed_ = false;
+};
+
+// One for each Role.
+
+std::unique_ptr<Actor> make_source_actor(Seat seat);
+/// Selects, routers, mergers and encoders.
+std::unique_ptr<Actor> make_stateless_actor(Seat seat);
+std::unique_ptr<Actor> make_keyed_actor(Seat seat);
+std::unique_ptr<Actor> make_sink_actor(Seat seat);
+
+/// "window.today: " and the like, to stand before a failure's message.
+std::string blame(const Step& step);
+
+}  // namespace weir::actors

@@ -1,0 +1,45 @@
+#include "actors/node.hpp"
+
+#include <poll.h>
+
+#include "cli/command.hpp"
+#include "cli/run/console.hpp"
+#include "cli/run/signals.hpp"
+
+namespace weir {
+namespace {
+
+Exit serve(const Arguments& arguments) {
+  std::optional<ListenAddress> address = ListenAddress::parse(arguments.text("--listen"));
+  if (!address) throw UsageError("--listen takes a port, or HOST:PORT");
+  Signals signals;
+  Console console(arguments.text("--log-format") == "json" ? LogFormat::json : LogFormat::plain,
+                  Verbosity::normal);
+  console.stamp_lines();
+  NodeServer node(*address, [&](Severity severity, const std::string& step, const std::string& message) {
+    console.log(severity, step, message);
+  });
+  address->port = node.port();
+  console.log(Severity::info, "", "listening on " + address->text());
+  for (Signals::Event event = signals.next(); event != Signals::Event::stop; event = signals.next()) {
+    pollfd pending{signals.descriptor(), POLLIN, 0};
+    ::poll(&pending, 1, -1);
+  }
+  return Exit::done;
+}
+
+}  // namespace
+
+Command node_command() {
+  return {
+      "node",
+      "Host actors for jobs that are launched elsewhere",
+      {{"--listen", "[HOST:]PORT", "Where to listen; a bare port means loopback", Option::Occurs::required},
+       {.name = "--log-format",
+        .value = "FORMAT",
+        .help = "How standard error is written",
+        .choices = {"plain", "json"}}},
+      serve};
+}
+
+}  // namespace weir
