@@ -19,16 +19,6 @@ constexpr std::array<std::uint32_t, 10'000> fours = [] {
   return table;
 }();
 
-namespace {
-
-char* print_eight(char* out, std::uint64_t number) {
-  std::uint64_t text = eight(static_cast<std::uint32_t>(number % eight_limit));
-  std::memcpy(out, &text, 8);
-  return out + 8;
-}
-
-}  // namespace
-
 char* print_long(char* out, std::uint64_t number) {
   if (number < eight_limit) return print_short(out, static_cast<std::uint32_t>(number));
   return print_eight(print_long(out, number / eight_limit), number);

@@ -38,6 +38,13 @@ inline char* print_short(char* out, std::uint32_t number) {
   return out + 8 - zeros;
 }
 
+/// The last eight digits.
+inline char* print_eight(char* out, std::uint64_t number) {
+  std::uint64_t text = eight(static_cast<std::uint32_t>(number % eight_limit));
+  std::memcpy(out, &text, 8);
+  return out + 8;
+}
+
 char* print_long(char* out, std::uint64_t number);
 
 }  // namespace digits
@@ -45,6 +52,9 @@ char* print_long(char* out, std::uint64_t number);
 inline char* print_int(char* out, std::int64_t value) {
   auto number = static_cast<std::uint64_t>(value);
   if (number < digits::eight_limit) return digits::print_short(out, static_cast<std::uint32_t>(number));
+  if (std::uint64_t high = number / digits::eight_limit; high < digits::eight_limit) {
+    return digits::print_eight(digits::print_short(out, static_cast<std::uint32_t>(high)), number);
+  }
   *out = '-';
   return value < 0 ? digits::print_long(out + 1, 0 - number) : digits::print_long(out, number);
 }

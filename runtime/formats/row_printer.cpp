@@ -22,7 +22,12 @@ constexpr std::size_t worst_growth = 6;
 
 /// Copies `text`, and tells whether `special` marks none of its bytes.
 template <class Special>
-bool copy_if_plain(char* out, std::string_view text, Special special) {
+[[gnu::always_inline]] inline bool copy_if_plain(char* out, std::string_view text, Special special) {
+  if (!text.empty() && text.size() < lanes::count) {
+    lanes::Bytes bytes = lanes::load(text.data());
+    lanes::store(out, bytes);
+    return (lanes::bits(special(bytes)) & lanes::first(text.size())) == 0;
+  }
   unsigned found = 0;
   for (std::size_t done = 0; done < text.size(); done += lanes::count) {
     lanes::Bytes bytes = lanes::load(text.data() + done);
@@ -47,12 +52,12 @@ char* quote_csv(char* out, std::string_view prefix, std::string_view text) {
   return out + 1;
 }
 
-bool copy_if_plain_csv(char* out, std::string_view text) {
+[[gnu::always_inline]] inline bool copy_if_plain_csv(char* out, std::string_view text) {
   return copy_if_plain(out, text,
                        [](lanes::Bytes b) { return (b == ',') | (b == '"') | (b == '\n') | (b == '\r'); });
 }
 
-inline char* print_csv_cell(char* out, std::string_view text) {
+[[gnu::always_inline]] inline char* print_csv_cell(char* out, std::string_view text) {
   return copy_if_plain_csv(out, text) && !text.empty() ? out + text.size() : quote_csv(out, {}, text);
 }
 
@@ -79,7 +84,7 @@ bool is_plain_utf8(char* out, std::string_view text) {
          is_utf8(text);
 }
 
-inline char* print_json_cell(char* out, std::string_view text) {
+[[gnu::always_inline]] inline char* print_json_cell(char* out, std::string_view text) {
   bool ascii =
       copy_if_plain(out + 1, text, [](lanes::Bytes b) { return (b < ' ') | (b == '"') | (b == '\\'); });
   if (!ascii && !is_plain_utf8(out + 1, text)) return print_json_string(out, text);
