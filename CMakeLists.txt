@@ -59,8 +59,6 @@ target_link_libraries(weir_actors PUBLIC weir_runtime PRIVATE CAF::openssl CAF::
 
 if(WEIR_BUILD_COMMAND)
   add_subdirectory(cli)
-endif()
-if(TARGET weir)
   include(PackageCommand)
 endif()
 

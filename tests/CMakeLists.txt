@@ -37,9 +37,7 @@ weir_test_folder(sinks)
 
 weir_test_folder(state)
 
-if(TARGET weir_cli)
+if(WEIR_BUILD_COMMAND)
   weir_test_folder(cli weir_cli)
-endif()
-if(TARGET weir)
   add_subdirectory(e2e)
 endif()

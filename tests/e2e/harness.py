@@ -17,7 +17,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 WEIR = os.path.abspath(os.environ["WEIR"])
 # Only a failing test waits this long, so it can allow for sanitizers on a busy machine.
-DEADLINE = 60
+DEADLINE = int(os.environ.get("WEIR_TEST_DEADLINE", 60))
 
 
 def wait_for(condition, what="the condition", timeout=DEADLINE):

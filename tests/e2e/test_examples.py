@@ -9,6 +9,7 @@ from datetime import datetime, timedelta
 from decimal import Decimal
 
 from harness import ROOT, WeirTest
+from servers import MockKafka, Postgres
 
 JOBS = ROOT / "jobs"
 MINUTE = timedelta(minutes=1)
@@ -115,6 +116,22 @@ class Examples(WeirTest):
         board = list(csv.DictReader(io.StringIO(running.stdout())))[:3]
         self.assertEqual([row["rank"] for row in board], ["1", "2", "3"])
         self.assertEqual(board, sorted(board, key=lambda row: -Decimal(row["gmv"])))
+
+    def test_kafka_to_postgres(self):
+        kafka, postgres = MockKafka(), Postgres()
+        self.addCleanup(kafka.close)
+        self.addCleanup(postgres.close)
+        orders = data("orders.csv")
+        kafka.create("orders", 2)
+        for partition in "01":
+            kafka.kcat("orders", "-P", "-p", partition, text="".join(json.dumps(row, default=str) + "\n" for row in orders))
+        # A copy, since a live job keeps its state beside its file.
+        job = self.write("job.toml", (JOBS / "kafka-to-postgres.toml").read_text())
+        running = self.start(job, env={"KAFKA_BROKERS": kafka.brokers, "DATABASE_URL": postgres.url})
+        running.wait_for_rows("orders", 2 * len(orders))
+        running.stop("--drain")
+        self.assertCountEqual(postgres.rows("select maker, gmv, buyers from daily_sales"),
+                              [[maker, money(rows), str(users(rows))] for maker, rows in grouped(orders, lambda row: row["maker"])])
 
 
 if __name__ == "__main__":
