@@ -221,7 +221,10 @@ Compiled compile(const JobText& text, std::shared_ptr<const Extensions> extensio
 
 Compiled compile_file(JobText text, std::shared_ptr<const Extensions> extensions) {
   std::error_code ignored;
-  text.path = std::filesystem::absolute(text.path, ignored);
+  // However the job was named, its relative paths must come out the same, since checkpoints remember them.
+  const std::filesystem::path given = std::filesystem::absolute(text.path, ignored);
+  const std::filesystem::path folder = std::filesystem::canonical(given.parent_path(), ignored);
+  text.path = folder.empty() ? given : folder / given.filename();
   try {
     text.toml = read_job_file(text.path);
   } catch (const Failure& failure) {

@@ -48,7 +48,8 @@ std::string excerpt(std::string_view line, int number, std::size_t at, std::size
 std::string shown_name(const std::filesystem::path& file) {
   if (file.empty()) return "job";
   std::error_code ignored;
-  const std::string relative = file.lexically_normal().lexically_relative(std::filesystem::current_path(ignored));
+  const std::string relative =
+      file.lexically_normal().lexically_relative(std::filesystem::current_path(ignored));
   return printable(relative.empty() || relative.starts_with("..") ? file.string() : relative);
 }
 
@@ -73,7 +74,7 @@ Diagnostics::Diagnostics(const std::filesystem::path& file, std::string_view sou
 
 void Diagnostics::error(Place place, std::string message, std::string hint) {
   ++count_;
-  if (entries_.size() > limits::job_errors) return;
+  if (full()) return;
   auto same = [&](const Entry& entry) {
     return entry.place.offset == place.offset && entry.message == message;
   };
@@ -81,6 +82,8 @@ void Diagnostics::error(Place place, std::string message, std::string hint) {
     entries_.push_back({place, std::move(message), std::move(hint)});
   }
 }
+
+bool Diagnostics::full() const { return entries_.size() > limits::job_errors; }
 
 int Diagnostics::line_of(Place place) const {
   return static_cast<int>(std::upper_bound(line_starts_.begin(), line_starts_.end(), place.offset) -
@@ -106,7 +109,7 @@ std::string_view Diagnostics::line_text(int line) const {
 
 Compiled Diagnostics::finish(std::span<const std::string> secrets) const {
   std::vector<Entry> entries = entries_;
-  bool cut_short = entries.size() > limits::job_errors;
+  bool cut_short = full();
   if (cut_short) entries.pop_back();
   std::stable_sort(entries.begin(), entries.end(),
                    [](const Entry& a, const Entry& b) { return a.place.offset < b.place.offset; });

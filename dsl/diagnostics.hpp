@@ -40,6 +40,9 @@ class Diagnostics {
   /// Counts repeats too, so that it tells whether a check added an error.
   std::size_t count() const { return count_; }
 
+  /// No more errors will be shown, so none is worth the search for a suggestion.
+  bool full() const;
+
   /// Counts from 1.
   int line_of(Place place) const;
   /// The offset of a line and a column in characters, both from 1.

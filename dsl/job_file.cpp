@@ -88,6 +88,10 @@ class JobReader {
   }
 
   void read_nodes(const Node& table) {
+    if (table.children.size() > limits::nodes) {
+      return diagnostics_.error(table.key.place,
+                                fmt::format("a job may have at most {} nodes", limits::nodes));
+    }
     Section section{"nodes"};
     for (const Node& node : table.children)
       section.keys.push_back({.name = node.key.value, .kind = ValueKind::address});

@@ -14,6 +14,7 @@ inline constexpr std::size_t columns = 10'000;
 inline constexpr std::size_t steps = 10'000;
 /// Over all the steps of a job.
 inline constexpr std::size_t job_columns = 1'000'000;
+inline constexpr std::size_t nodes = 1000;
 inline constexpr std::size_t job_errors = 100;
 inline constexpr int toml_depth = 32;
 inline constexpr std::size_t step_name_bytes = 128;

@@ -17,7 +17,8 @@ bool Plan::live() const {
 }
 
 const Step* Plan::find(std::string_view step_name) const {
-  auto found = std::find_if(steps.begin(), steps.end(), [&](const Step& step) { return step.name == step_name; });
+  auto found =
+      std::find_if(steps.begin(), steps.end(), [&](const Step& step) { return step.name == step_name; });
   return found == steps.end() ? nullptr : &*found;
 }
 

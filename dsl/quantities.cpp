@@ -34,8 +34,9 @@ constexpr Unit time_units[] = {
 };
 
 constexpr Unit size_units[] = {
-    {"b byte bytes", 1}, {"kb", 1'000},     {"mb", 1'000'000},  {"gb", 1'000'000'000}, {"tb", 1'000'000'000'000},
-    {"kib ki", 1LL << 10}, {"mib mi", 1LL << 20}, {"gib gi", 1LL << 30}, {"tib ti", 1LL << 40},
+    {"b byte bytes", 1},       {"kb", 1'000},         {"mb", 1'000'000},     {"gb", 1'000'000'000},
+    {"tb", 1'000'000'000'000}, {"kib ki", 1LL << 10}, {"mib mi", 1LL << 20}, {"gib gi", 1LL << 30},
+    {"tib ti", 1LL << 40},
 };
 
 /// A number and the unit after it.
@@ -50,7 +51,8 @@ struct Term {
 /// Takes one term from the front of `text`.
 std::optional<Term> next_term(std::string_view& text) {
   auto take = [&](auto wanted) {
-    std::string_view taken = text.substr(0, std::find_if_not(text.begin(), text.end(), wanted) - text.begin());
+    std::string_view taken =
+        text.substr(0, std::find_if_not(text.begin(), text.end(), wanted) - text.begin());
     text.remove_prefix(taken.size());
     return taken;
   };
@@ -75,7 +77,8 @@ std::optional<Term> next_term(std::string_view& text) {
 
 const Unit* find_unit(std::span<const Unit> units, std::string_view name) {
   const std::string lower = absl::AsciiStrToLower(std::string(name));
-  auto found = std::find_if(units.begin(), units.end(), [&](const Unit& unit) { return lists(unit.names, lower); });
+  auto found =
+      std::find_if(units.begin(), units.end(), [&](const Unit& unit) { return lists(unit.names, lower); });
   return found == units.end() ? nullptr : &*found;
 }
 
@@ -86,7 +89,8 @@ Int128 scaled(const Term& term, const Unit& unit) {
 }  // namespace
 
 Duration parse_duration(std::string_view text) {
-  const std::string examples = R"(write it like "500ms", "30s", "5m", "1h30m", "1d", "1w", "1mo" or "5 minutes")";
+  const std::string examples =
+      R"(write it like "500ms", "30s", "5m", "1h30m", "1d", "1w", "1mo" or "5 minutes")";
   const BadValue unreadable(fmt::format("'{}' is not a duration", text), examples);
   if (text == "0") return {};
   std::string_view rest = text;
@@ -101,7 +105,8 @@ Duration parse_duration(std::string_view text) {
     if (!term) throw BadValue(unreadable);
     if (term->unit.empty()) throw BadValue(fmt::format("the duration '{}' needs a unit", text), examples);
     if (term->unit == "M") {
-      throw BadValue(fmt::format("'{}' could mean minutes or months", text), R"(write "m" for minutes, "mo" for months)");
+      throw BadValue(fmt::format("'{}' could mean minutes or months", text),
+                     R"(write "m" for minutes, "mo" for months)");
     }
     const Unit* unit = find_unit(time_units, term->unit);
     if (!unit || (smallest != 0 && unit->size >= smallest)) throw BadValue(unreadable);
@@ -116,7 +121,8 @@ Duration parse_duration(std::string_view text) {
   const Micros micros = sign * static_cast<Micros>(total);
   if (largest >= month) {
     if (smallest < month || micros % month != 0) {
-      throw BadValue(fmt::format("'{}' has no fixed length, since months differ", text), "use whole months, or days");
+      throw BadValue(fmt::format("'{}' has no fixed length, since months differ", text),
+                     "use whole months, or days");
     }
     return {Duration::Unit::months, micros / month};
   }

@@ -63,7 +63,7 @@ class Signer {
     std::visit([this](const auto& spec) { add(spec); }, step_.spec);
     for (auto& [aspect, value] : shape_) {
       value = plan_.redact(value);
-      layout_.add(aspect, value);
+      if (!aspect.starts_with(argument_aspect)) layout_.add(aspect, value);
     }
     behaviour_.add(layout_.text(), plan_.time_zone, step_.input, step_.output);
     for (StreamRef input : step_.inputs) behaviour_.add(stream_name(plan_, input));
@@ -147,6 +147,7 @@ class Signer {
 
   void add(const Settings& settings) {
     for (const auto& [key, entry] : settings.entries()) {
+      if (key == "columns") continue;  // They count as they were understood, not as they were spelt.
       behaviour_.add(key);
       if (const auto* text = std::get_if<std::string>(&entry)) add_setting(*text);
       if (const auto* flag = std::get_if<bool>(&entry)) behaviour_.add(*flag);

@@ -20,15 +20,16 @@ bool valid_name(std::string_view name) {
 /// A port or a flag within a URL. Masking it would garble every number in a message, and hide nothing.
 bool trivial(std::string_view value) {
   constexpr std::size_t port_digits = 5;
-  return value.size() < 3 || (value.size() <= port_digits && value.find_first_not_of("0123456789") == value.npos);
+  return value.size() < 3 ||
+         (value.size() <= port_digits && value.find_first_not_of("0123456789") == value.npos);
 }
 
 }  // namespace
 
 bool names_a_secret(std::string_view name) {
   const std::string lower = absl::AsciiStrToLower(std::string(name));
-  for (std::string_view word :
-       {"password", "passwd", "secret", "token", "authorization", "api_key", "api-key", "apikey", "cookie", "key.pem"}) {
+  for (std::string_view word : {"password", "passwd", "secret", "token", "authorization", "api_key",
+                                "api-key", "apikey", "cookie", "key.pem"}) {
     if (lower.ends_with(word)) return true;
   }
   return false;
@@ -77,7 +78,8 @@ std::optional<std::string> Variables::value_of(std::string_view reference, Place
   const std::size_t split = reference.find(":-");
   const std::string name(reference.substr(0, split));
   if (!valid_name(name) || reference.find("${") != reference.npos) {
-    diagnostics_.error(place, "this is not a variable", "write ${NAME} or ${NAME:-default}, or $${ for a plain ${");
+    diagnostics_.error(place, "this is not a variable",
+                       "write ${NAME} or ${NAME:-default}, or $${ for a plain ${");
     return std::nullopt;
   }
   unused_.erase(name);
@@ -92,9 +94,10 @@ std::optional<std::string> Variables::value_of(std::string_view reference, Place
   }
   if (found == values_.end()) {
     auto near = nearest_name(name, std::vector<std::string>(unused_.begin(), unused_.end()));
-    diagnostics_.error(place, fmt::format("the variable {} is not set", name),
-                       near ? fmt::format("--set gave {}; did you mean that?", *near)
-                            : fmt::format("pass --set {0}=VALUE, export {0}, or write ${{{0}:-default}}", name));
+    diagnostics_.error(
+        place, fmt::format("the variable {} is not set", name),
+        near ? fmt::format("--set gave {}; did you mean that?", *near)
+             : fmt::format("pass --set {0}=VALUE, export {0}, or write ${{{0}:-default}}", name));
     return std::nullopt;
   }
   const std::string& value = found->second;
@@ -103,7 +106,8 @@ std::optional<std::string> Variables::value_of(std::string_view reference, Place
   }
   bytes_added_ += value.size();
   if (bytes_added_ > limits::job_file_bytes) {
-    diagnostics_.error({}, fmt::format("variables may add at most {} MiB to a job", limits::job_file_bytes / limits::mebibyte));
+    diagnostics_.error({}, fmt::format("variables may add at most {} MiB to a job",
+                                       limits::job_file_bytes / limits::mebibyte));
     return std::nullopt;
   }
   return value;
@@ -116,7 +120,8 @@ void Variables::check_unused() {
     values_.emplace(name, "");
     auto near = nearest_name(name, unused);
     // OUT and OUT2 are two variables, not a slip.
-    if (!near || near->starts_with(name) || name.starts_with(*near) || absl::ascii_isdigit(name.back())) continue;
+    if (!near || near->starts_with(name) || name.starts_with(*near) || absl::ascii_isdigit(name.back()))
+      continue;
     diagnostics_.error(place, fmt::format("--set gave {}, which the job does not use", *near),
                        fmt::format("did you mean --set {}=...?", name));
   }
@@ -134,12 +139,14 @@ void Variables::keep_passwords(std::string_view url) {
     if (!trivial(password)) keep_secret(password);
   };
   if (std::size_t scheme = url.find("://"), at = url.rfind('@'); scheme != url.npos && at != url.npos) {
-    if (std::size_t colon = url.find(':', scheme + 3); colon < at) keep(url.substr(colon + 1, at - colon - 1));
+    if (std::size_t colon = url.find(':', scheme + 3); colon < at)
+      keep(url.substr(colon + 1, at - colon - 1));
   }
   constexpr std::string_view label = "password=";
   if (std::size_t at = url.find(label); at != url.npos) {
     std::string_view rest = url.substr(at + label.size());
-    keep(rest.starts_with('\'') ? rest.substr(1, rest.find('\'', 1) - 1) : rest.substr(0, rest.find_first_of(" &")));
+    keep(rest.starts_with('\'') ? rest.substr(1, rest.find('\'', 1) - 1)
+                                : rest.substr(0, rest.find_first_of(" &")));
   }
 }
 

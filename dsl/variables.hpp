@@ -28,7 +28,8 @@ bool names_a_secret(std::string_view name);
 class Variables {
  public:
   /// `values` come before the environment's, and gain each variable that the job looks up there.
-  Variables(std::map<std::string, std::string>& values, std::vector<std::string>& secrets, Diagnostics& diagnostics);
+  Variables(std::map<std::string, std::string>& values, std::vector<std::string>& secrets,
+            Diagnostics& diagnostics);
 
   /// Reports a variable that is unset or malformed, and gives nothing.
   std::optional<Text> fill(const Text& written, Secrecy secrecy);

@@ -165,6 +165,7 @@ class KeyReader {
   }
 
   void report_unknown(const Node& member, const std::string& prefix) {
+    if (reading_.diagnostics.full()) return;
     const std::string& name = member.key.value;
     std::vector<std::string> known;
     std::optional<std::string> meant;

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 #include <fnmatch.h>
 
+#include <algorithm>
 #include <map>
 
 #include "dsl/steps/whole_job.hpp"
@@ -29,11 +30,13 @@ struct Input {
   fs::path written;
   fs::path real;
 
+  /// Part by part, since a folder above the pattern may be called "Q1 [old]".
   bool includes(const fs::path& path) const {
-    for (const fs::path& pattern : {written, real}) {
-      if (path == pattern || fnmatch(pattern.c_str(), path.c_str(), FNM_PATHNAME | FNM_PERIOD) == 0) return true;
-    }
-    return false;
+    auto matches = [](const fs::path& pattern, const fs::path& name) {
+      return pattern == name || fnmatch(pattern.c_str(), name.c_str(), FNM_PERIOD) == 0;
+    };
+    return std::equal(written.begin(), written.end(), path.begin(), path.end(), matches) ||
+           std::equal(real.begin(), real.end(), path.begin(), path.end(), matches);
   }
 };
 
@@ -65,7 +68,8 @@ class Files {
   const Declaration* reader_of(const fs::path& path, const fs::path& real, bool folder_of_parts) const {
     if (auto found = plain_.find(real); found != plain_.end()) return found->second.source;
     for (const Input& glob : globs_) {
-      if (folder_of_parts ? glob.real.parent_path() == real : glob.includes(path) || glob.includes(real)) return glob.source;
+      if (folder_of_parts ? glob.real.parent_path() == real : glob.includes(path) || glob.includes(real))
+        return glob.source;
     }
     std::error_code ignored;
     if (fs::hard_link_count(real, ignored) > 1 && !ignored) {
@@ -100,7 +104,8 @@ void check_clashes(std::span<Declaration> steps, const Plan& plan) {
     const std::string address = step.settings.text("listen");
     if (address.empty() || address.ends_with(":0") || step.given("nodes")) continue;
     if (auto [other, fresh] = listeners.emplace(address, &step); !fresh) {
-      step.error("listen", fmt::format("source '{}' already listens on {}", other->second->name, address), "choose another port");
+      step.error("listen", fmt::format("source '{}' already listens on {}", other->second->name, address),
+                 "choose another port");
     }
   }
   for (Declaration& step : steps) {

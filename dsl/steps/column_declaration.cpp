@@ -40,7 +40,8 @@ std::string lower(std::string_view text) { return absl::AsciiStrToLower(std::str
 
 std::string unquoted(std::string_view name) {
   const char quote = name.front();
-  if (name.size() < 2 || name.back() != quote || (quote != '"' && quote != '`' && quote != '\'')) return std::string(name);
+  if (name.size() < 2 || name.back() != quote || (quote != '"' && quote != '`' && quote != '\''))
+    return std::string(name);
   std::string plain;
   for (std::size_t at = 1; at + 1 < name.size(); at += name[at] == quote ? 2 : 1) plain += name[at];
   return plain;
@@ -51,16 +52,22 @@ class ColumnParser {
   explicit ColumnParser(std::string_view text) : text_(text), words_(split(text, " \t\r\n")) {}
 
   ColumnDeclaration parse() {
+    if (words_.size() > 2 && lower(joined(0, 2)) == "watermark for") {
+      throw ExprError({0, text_.size()}, "a watermark is not a column",
+                      R"(give the source event_time = "ts" and watermark_delay = "5s")");
+    }
     std::string_view alias;
     if (words_.size() >= 3 && lower(words_[words_.size() - 2]) == "as") {
       alias = words_.back();
       words_.resize(words_.size() - 2);
     }
     if (words_.size() < 2) {
-      throw ExprError({0, text_.size()}, "a column needs a name and a type",
-                      R"(write it like "id int"; the types are bool, int, float, decimal(p,s), string and timestamp)");
+      throw ExprError(
+          {0, text_.size()}, "a column needs a name and a type",
+          R"(write it like "id int"; the types are bool, int, float, decimal(p,s), string and timestamp)");
     }
-    if (words_[0].ends_with(':')) throw ExprError(span_of(words_[0]), "a space, not a colon, parts a column's name from its type");
+    if (words_[0].ends_with(':'))
+      throw ExprError(span_of(words_[0]), "a space, not a colon, parts a column's name from its type");
     std::string_view name = joined(0, read_type());
     column_.source.input_name = unquoted(name);
     column_.field.name = unquoted(alias.empty() ? name : alias);
@@ -78,12 +85,14 @@ class ColumnParser {
     return {words_[first].data(), words_[end - 1].data() + words_[end - 1].size()};
   }
 
-  /// A name may have spaces, and so may a type: the type is the longest ending that is one. Returns its first word.
+  /// A name may have spaces, and so may a type: the type is the longest ending that is one. Returns its first
+  /// word.
   std::size_t read_type() {
     constexpr std::size_t longest_type = 8;
     std::optional<ExprError> fault;
     bool fault_is_in_type = false;
-    for (std::size_t first = words_.size() - std::min(words_.size() - 1, longest_type); first < words_.size(); ++first) {
+    for (std::size_t first = words_.size() - std::min(words_.size() - 1, longest_type); first < words_.size();
+         ++first) {
       std::string_view type = joined(first, words_.size());
       try {
         if (!read_time_form(type)) column_.field.type = parse_type(type);
@@ -103,7 +112,9 @@ class ColumnParser {
     if (open == type.npos || !type.ends_with(')')) return false;
     auto head = split(type.substr(0, open), " ");
     auto inside = split(type.substr(open + 1, type.size() - open - 2), "");
-    if (head.size() != 1 || lower(head[0]) != "timestamp" || inside.empty() || absl::ascii_isdigit(inside[0][0])) return false;
+    if (head.size() != 1 || lower(head[0]) != "timestamp" || inside.empty() ||
+        absl::ascii_isdigit(inside[0][0]))
+      return false;
 
     const TextSpan place{static_cast<std::size_t>(inside[0].data() - type.data()), inside[0].size()};
     const std::string form = unquoted(inside[0]);
@@ -121,15 +132,17 @@ class ColumnParser {
 
   static void check_layout(std::string_view layout, TextSpan place) {
     if (layout.find('%') == layout.npos) {
-      throw ExprError(place, fmt::format("'{}' is not a way to read timestamps", layout),
-                      "write epoch_s, epoch_ms, epoch_us, epoch_ns, or a strptime layout such as '%d/%m/%Y %H:%M'");
+      throw ExprError(
+          place, fmt::format("'{}' is not a way to read timestamps", layout),
+          "write epoch_s, epoch_ms, epoch_us, epoch_ns, or a strptime layout such as '%d/%m/%Y %H:%M'");
     }
     constexpr std::string_view letters = "YymdejHkIlMSfpbBhaAzZsFTRD%";
     for (std::size_t at = layout.find('%'); at != layout.npos; at = layout.find('%', at + 1)) {
       const std::size_t start = at++;
       if (layout.substr(at).starts_with('-') || layout.substr(at).starts_with(":z")) ++at;
       if (at == layout.size() || letters.find(layout[at]) == letters.npos) {
-        throw ExprError(place, fmt::format("a timestamp layout has no '{}'", layout.substr(start, at + 1 - start)),
+        throw ExprError(place,
+                        fmt::format("a timestamp layout has no '{}'", layout.substr(start, at + 1 - start)),
                         "the usual parts are %Y %m %d %H %M %S, %f for a fraction and %z for an offset");
       }
     }

@@ -34,7 +34,7 @@ void read_columns(StepCheck& check, SourceStep& source) {
 
 /// The field of this name, or else the only one that differs from it by letter case.
 std::optional<std::size_t> find_column(StepCheck& check, const Schema& schema, const Text& name) {
-  if (!check.facts.known) return std::nullopt;
+  if (!check.facts.known || check.diagnostics.full()) return std::nullopt;
   std::vector<std::size_t> alike;
   for (std::size_t i = 0; i < schema.fields.size(); ++i) {
     if (schema.fields[i].type.kind == TypeKind::rest) continue;

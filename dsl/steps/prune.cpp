@@ -62,7 +62,8 @@ void mark_used_columns(Plan& plan, std::span<const StreamFacts> facts) {
       if (input.port == Port::side) {
         feeder.side_output_used = true;
       } else {
-        std::transform(read.begin(), read.end(), feeder.output_used.begin(), feeder.output_used.begin(), std::logical_or<>());
+        std::transform(read.begin(), read.end(), feeder.output_used.begin(), feeder.output_used.begin(),
+                       std::logical_or<>());
       }
     }
   }
@@ -74,7 +75,9 @@ void print_only(Plan& plan, std::vector<StreamFacts>& facts, StreamRef stream) {
   std::get<SinkStep>(printer.spec).settings.set("type", std::string("stdout"));
   const Step& shown = plan.steps[stream.step];
   printer.inputs = shown.as<SinkStep>() ? shown.inputs : std::vector{stream};
-  printer.input = shown.as<SinkStep>() ? shown.input : stream.port == Port::side ? shown.side_output : shown.output;
+  printer.input = shown.as<SinkStep>()        ? shown.input
+                  : stream.port == Port::side ? shown.side_output
+                                              : shown.output;
   printer.live = shown.live;
   plan.steps.push_back(std::move(printer));
   facts.push_back({.whole_rows = true});

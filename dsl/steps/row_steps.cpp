@@ -9,14 +9,17 @@ namespace weir {
 namespace {
 
 std::optional<std::size_t> index_of(const Schema& schema, std::string_view name) {
-  auto found = std::find_if(schema.fields.begin(), schema.fields.end(), [&](const Field& field) { return field.name == name; });
-  return found == schema.fields.end() ? std::nullopt : std::optional<std::size_t>(found - schema.fields.begin());
+  auto found = std::find_if(schema.fields.begin(), schema.fields.end(),
+                            [&](const Field& field) { return field.name == name; });
+  return found == schema.fields.end() ? std::nullopt
+                                      : std::optional<std::size_t>(found - schema.fields.begin());
 }
 
 constexpr std::string_view window_bounds[] = {"window_start", "window_end"};
 
 void bind_keys(StepCheck& check, std::vector<ExprPtr>& keys) {
-  check.each_expression("key", [&](std::string_view text) { keys.push_back(bind_named(text, check.scope()).expr); });
+  check.each_expression("key",
+                        [&](std::string_view text) { keys.push_back(bind_named(text, check.scope()).expr); });
 }
 
 }  // namespace
@@ -24,7 +27,8 @@ void bind_keys(StepCheck& check, std::vector<ExprPtr>& keys) {
 void check_select(StepCheck& check) {
   const Schema& input = check.step.input;
   auto& select = check.step.spec.emplace<SelectStep>();
-  check.each_expression("where", [&](std::string_view text) { select.where = bind_condition(text, check.scope()); });
+  check.each_expression("where",
+                        [&](std::string_view text) { select.where = bind_condition(text, check.scope()); });
 
   FieldList fields(check.step.output.fields);
   auto add = [&](NamedExpr column, TextSpan place) {
@@ -34,7 +38,8 @@ void check_select(StepCheck& check) {
   const bool has_rest = !input.fields.empty() && input.fields.back().type.kind == TypeKind::rest;
   auto add_all = [&] {
     check.facts.whole_rows = true;
-    for (std::size_t i = 0; i + has_rest < input.fields.size(); ++i) add({column_expr(input, i), input.fields[i].name}, {});
+    for (std::size_t i = 0; i + has_rest < input.fields.size(); ++i)
+      add({column_expr(input, i), input.fields[i].name}, {});
   };
   if (!check.keys.given("columns")) add_all();
   if (check.keys.settings.has("columns") && check.keys.texts("columns").empty()) {
@@ -61,7 +66,8 @@ void settle_select(StepCheck& check) {
   for (std::string_view bound : window_bounds) {
     auto output = index_of(step.output, bound);
     const Expr* expr = output ? step.as<SelectStep>()->columns[*output].get() : nullptr;
-    if (!expr || expr->kind != Expr::Kind::column || step.input.fields[expr->column].name != bound) check.facts.windowed = false;
+    if (!expr || expr->kind != Expr::Kind::column || step.input.fields[expr->column].name != bound)
+      check.facts.windowed = false;
   }
 }
 
@@ -82,7 +88,8 @@ void settle_dedup(StepCheck& check) {
   step.output = step.input;
   step.output.updating = dedup.emit == DedupStep::Emit::changes;
   check.facts.whole_rows = true;
-  check.refuse_updates("a dedup step", "if the kept row were taken back, the duplicates to replace it would be gone");
+  check.refuse_updates("a dedup step",
+                       "if the kept row were taken back, the duplicates to replace it would be gone");
   if (dedup.order == DedupStep::Order::event_time) {
     check.need_event_time("order", R"(order = "event_time")", R"(use order = "arrival")");
   }
@@ -96,10 +103,12 @@ void settle_dedup(StepCheck& check) {
 void check_top(StepCheck& check) {
   auto& top = check.step.spec.emplace<TopStep>();
   for (std::string_view bound : window_bounds) {
-    if (auto column = index_of(check.step.input, bound)) top.keys.push_back(column_expr(check.step.input, *column));
+    if (auto column = index_of(check.step.input, bound))
+      top.keys.push_back(column_expr(check.step.input, *column));
   }
   bind_keys(check, top.keys);
-  check.each_expression("by", [&](std::string_view text) { top.by.push_back(bind_sort_key(text, check.scope())); });
+  check.each_expression("by",
+                        [&](std::string_view text) { top.by.push_back(bind_sort_key(text, check.scope())); });
   top.count = check.keys.settings.number("count");
   check.step.output.fields = check.step.input.fields;
   check.step.output.fields.push_back({"rank", Type::integer()});

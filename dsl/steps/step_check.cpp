@@ -24,15 +24,16 @@ std::string words_in(std::string text) {
 }  // namespace
 
 void StepCheck::report(const Text& text, const ExprError& error) {
-  const std::string subject = words_in(text.value.substr(std::min(error.offset, text.value.size()), error.length));
+  const std::string subject =
+      words_in(text.value.substr(std::min(error.offset, text.value.size()), error.length));
   const bool missing_column = std::string_view(error.what()).starts_with("unknown column");
   if (missing_column && nearest_name(subject, facts.spoiled)) return;
   diagnostics.error(text.place_of(error.offset, error.length), error.what(), error.hint);
 }
 
 void StepCheck::each_expression(std::string_view key, const std::function<void(std::string_view)>& bind) {
-  if (!facts.known) return;
   for (const Text& text : keys.texts(key)) {
+    if (!facts.known || diagnostics.full()) return;
     try {
       bind(text.value);
     } catch (const ExprError& error) {
@@ -43,6 +44,7 @@ void StepCheck::each_expression(std::string_view key, const std::function<void(s
 
 void StepCheck::each_column(std::string_view key, const std::function<void(std::string_view)>& bind) {
   for (const Text& text : keys.texts(key)) {
+    if (diagnostics.full()) facts.known = false;
     if (!facts.known) return;
     try {
       bind(text.value);
@@ -72,8 +74,9 @@ void StepCheck::need_event_time(std::string_view key, std::string_view what, std
 
 void StepCheck::refuse_updates(std::string_view what, std::string_view reason) {
   if (!step.input.updating) return;
-  keys.error("input", fmt::format("{} can't read a stream that updates its rows: {}", what, reason),
-             R"(updates come from emit = "changes", early or allowed_lateness; read the stream before that step)");
+  keys.error(
+      "input", fmt::format("{} can't read a stream that updates its rows: {}", what, reason),
+      R"(updates come from emit = "changes", early or allowed_lateness; read the stream before that step)");
 }
 
 void FieldList::add(Field field, TextSpan place) {
@@ -81,7 +84,8 @@ void FieldList::add(Field field, TextSpan place) {
     throw ExprError(place, fmt::format("a stream may have at most {} columns", limits::columns));
   }
   if (!names_.insert(field.name).second) {
-    throw ExprError(place, fmt::format("two columns are named '{}'", field.name), "remove one, or rename it with AS");
+    throw ExprError(place, fmt::format("two columns are named '{}'", field.name),
+                    "remove one, or rename it with AS");
   }
   fields_.push_back(std::move(field));
 }
@@ -96,12 +100,16 @@ Format format_of(Declaration& connector, Format otherwise) {
     if (lists(".json .jsonl .ndjson", extension)) return Format::json;
     if (lists(".parquet .orc .avro .xlsx .xls .xml .zip", extension) && !connector.given("format")) {
       connector.error("path", fmt::format("weir does not read or write {} files", extension),
-                      connector.kind == "sink" ? R"(write a .csv or .json file; format = "excel" makes CSV for spreadsheets)"
-                                               : "export the data as CSV or JSON");
+                      connector.kind == "sink"
+                          ? R"(write a .csv or .json file; format = "excel" makes CSV for spreadsheets)"
+                          : "export the data as CSV or JSON");
     }
     return otherwise;
   }
-  return name == "csv" ? Format::csv : name == "json" ? Format::json : name == "table" ? Format::table : Format::excel;
+  return name == "csv"     ? Format::csv
+         : name == "json"  ? Format::json
+         : name == "table" ? Format::table
+                           : Format::excel;
 }
 
 std::vector<std::string> names_of(const Schema& schema) {

@@ -5,13 +5,14 @@
 #include <algorithm>
 #include <set>
 
-#include "dsl/limits.hpp"
 #include "dsl/suggest.hpp"
 
 namespace weir {
 namespace {
 
-std::string_view side_suffix(std::string_view kind) { return kind == "source" ? ".rejected" : kind == "window" ? ".late" : ""; }
+std::string_view side_suffix(std::string_view kind) {
+  return kind == "source" ? ".rejected" : kind == "window" ? ".late" : "";
+}
 
 class Wirer {
  public:
@@ -28,8 +29,9 @@ class Wirer {
     for (std::size_t i = 0; i < file_.steps.size(); ++i) {
       const Declaration& step = file_.steps[i];
       if (read_[i] || step.kind == "sink") continue;
-      diagnostics_.error(step.place, fmt::format("the output of {} '{}' goes nowhere", step.kind, step.name),
-                         fmt::format(R"(read it with input = "{}" in a sink or another step, or remove it)", step.name));
+      diagnostics_.error(
+          step.place, fmt::format("the output of {} '{}' goes nowhere", step.kind, step.name),
+          fmt::format(R"(read it with input = "{}" in a sink or another step, or remove it)", step.name));
     }
   }
 
@@ -43,7 +45,8 @@ class Wirer {
     std::set<std::string_view> seen;
     for (const Text& name : step.texts("input")) {
       if (!seen.insert(name.value).second) {
-        diagnostics_.error(name.place, fmt::format("'{}' is listed twice", name.value), "each of its rows would count twice");
+        diagnostics_.error(name.place, fmt::format("'{}' is listed twice", name.value),
+                           "each of its rows would count twice");
       } else if (auto stream = resolve(name, reader)) {
         inputs.streams.push_back({*stream, name});
       } else {
@@ -71,7 +74,8 @@ class Wirer {
     } else if (suffix.empty() || suffix == side) {
       return StreamRef{found->second, suffix.empty() ? Port::main : Port::side};
     } else {
-      diagnostics_.error(name.place, fmt::format("{} '{}' has no stream '{}'", step.kind, step.name, name.value),
+      diagnostics_.error(name.place,
+                         fmt::format("{} '{}' has no stream '{}'", step.kind, step.name, name.value),
                          side.empty() ? "only a window has .late, and only a source has .rejected"
                                       : fmt::format("did you mean '{}{}'?", step.name, side));
     }
@@ -79,7 +83,7 @@ class Wirer {
   }
 
   void report_unknown(const Text& name, std::size_t reader) {
-    if (file_.incomplete || diagnostics_.count() > limits::job_errors) return;
+    if (file_.incomplete || diagnostics_.full()) return;
     std::vector<std::string> known;
     for (const Declaration& step : file_.steps) {
       if (step.kind != "sink" && &step != &file_.steps[reader]) known.push_back(step.name);
@@ -87,13 +91,16 @@ class Wirer {
     // "source.orders" repeats the header of the step that it means.
     const std::size_t dot = name.value.find('.');
     auto meant = nearest_name(name.value.substr(0, dot), known);
-    if (dot != std::string::npos && index_.contains(name.value.substr(dot + 1))) meant = name.value.substr(dot + 1);
+    if (dot != std::string::npos && index_.contains(name.value.substr(dot + 1)))
+      meant = name.value.substr(dot + 1);
     if (meant) read_[index_.at(*meant)] = true;
     if (!meant) readers_in_doubt_ = true;
     diagnostics_.error(name.place, fmt::format("no step is named '{}'", name.value),
-                       meant           ? fmt::format("did you mean '{}'?", *meant)
-                       : known.empty() ? "add a [source.NAME] to read from"
-                                       : "an input is the name of a step, such as " + either_of(std::span(known).first(std::min<std::size_t>(known.size(), 5))));
+                       meant ? fmt::format("did you mean '{}'?", *meant)
+                       : known.empty()
+                           ? "add a [source.NAME] to read from"
+                           : "an input is the name of a step, such as " +
+                                 either_of(std::span(known).first(std::min<std::size_t>(known.size(), 5))));
   }
 
   /// A depth-first walk, with a stack of its own since a chain of steps may be long.
@@ -125,10 +132,11 @@ class Wirer {
   }
 
   void report_cycle(const Wiring::Input& input) {
-    if (diagnostics_.count() > limits::job_errors) return;
+    if (diagnostics_.full()) return;
     const std::string& first = file_.steps[input.stream.step].name;
     std::string cycle = first;
-    for (auto visit = path_.rbegin(); visit->step != input.stream.step; ++visit) cycle += " -> " + file_.steps[visit->step].name;
+    for (auto visit = path_.rbegin(); visit->step != input.stream.step; ++visit)
+      cycle += " -> " + file_.steps[visit->step].name;
     diagnostics_.error(input.name.place, fmt::format("these steps form a cycle: {} -> {}", cycle, first),
                        "rows flow one way, from sources to sinks");
   }

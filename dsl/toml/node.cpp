@@ -13,8 +13,8 @@
 namespace weir {
 
 const Node* Node::find(std::string_view member) const {
-  auto found =
-      std::find_if(children.begin(), children.end(), [&](const Node& child) { return child.key.value == member; });
+  auto found = std::find_if(children.begin(), children.end(),
+                            [&](const Node& child) { return child.key.value == member; });
   return found == children.end() ? nullptr : &*found;
 }
 
@@ -32,7 +32,9 @@ std::string_view Node::description() const {
 }
 
 std::string read_job_file(const std::filesystem::path& path) {
-  auto fail = [] { return Failure(fmt::format("can't read the file: {}", std::generic_category().message(errno))); };
+  auto fail = [] {
+    return Failure(fmt::format("can't read the file: {}", std::generic_category().message(errno)));
+  };
   std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::fopen(path.c_str(), "rbe"), std::fclose);
   if (!file) throw fail();
   std::string text;

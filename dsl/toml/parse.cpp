@@ -25,7 +25,8 @@ std::size_t end_of_string(std::string_view source, std::size_t at) {
   return source.size();
 }
 
-/// Where brackets or the parts of a dotted key first go too deep. toml++ recurses on both, and bounds only one.
+/// Where brackets or the parts of a dotted key first go too deep. toml++ recurses on both, and bounds only
+/// one.
 std::optional<std::size_t> too_deep(std::string_view source) {
   int brackets = 0;
   int dots = 0;
@@ -112,7 +113,8 @@ Node convert(const toml::node& parsed, const Diagnostics& diagnostics) {
     for (const toml::node& item : *array) node.children.push_back(convert(item, diagnostics));
   } else if (const auto* string = parsed.as_string()) {
     converted(Node::Kind::string, string->get());
-    if (node.place.offset < source.size()) node.place.length = end_of_string(source, node.place.offset) - node.place.offset;
+    if (node.place.offset < source.size())
+      node.place.length = end_of_string(source, node.place.offset) - node.place.offset;
     trace_origins(source, node.place, node.text);
   } else if (const auto* integer = parsed.as_integer()) {
     converted(Node::Kind::integer, std::to_string(integer->get()));
@@ -131,8 +133,9 @@ Node convert(const toml::node& parsed, const Diagnostics& diagnostics) {
 std::optional<Node> parse_toml(Diagnostics& diagnostics) {
   const std::string_view source = diagnostics.source();
   if (source.size() > limits::job_file_bytes) {
-    diagnostics.error({}, fmt::format("a job file may have at most {} MiB", limits::job_file_bytes / limits::mebibyte),
-                      "is this a data file? 'weir init FILE' starts a job from one");
+    diagnostics.error(
+        {}, fmt::format("a job file may have at most {} MiB", limits::job_file_bytes / limits::mebibyte),
+        "is this a data file? 'weir init FILE' starts a job from one");
     return std::nullopt;
   }
   if (source.substr(0, 4).find('\0') != std::string::npos || source.starts_with("\xFF\xFE") ||
@@ -141,7 +144,8 @@ std::optional<Node> parse_toml(Diagnostics& diagnostics) {
     return std::nullopt;
   }
   if (auto at = too_deep(source)) {
-    diagnostics.error({*at, 1}, fmt::format("tables and lists may be nested at most {} deep", limits::toml_depth));
+    diagnostics.error({*at, 1},
+                      fmt::format("tables and lists may be nested at most {} deep", limits::toml_depth));
     return std::nullopt;
   }
   try {

@@ -17,7 +17,8 @@ struct Impostor {
 
 constexpr std::string_view curly = R"(these are typographic quotes; retype them as plain " or ')";
 constexpr std::string_view full_width = "this is full-width punctuation; retype it in ASCII";
-constexpr std::string_view unseen = "there is a non-breaking or invisible space here; retype it as a plain space";
+constexpr std::string_view unseen =
+    "there is a non-breaking or invisible space here; retype it as a plain space";
 constexpr Impostor impostors[] = {
     {"\u201C", curly},      {"\u201D", curly},      {"\u2018", curly},      {"\u2019", curly},
     {"\u201E", curly},      {"\u00AB", curly},      {"\uFF0C", full_width}, {"\uFF1D", full_width},
@@ -42,9 +43,10 @@ std::string syntax_hint(std::string_view source, std::size_t offset, std::string
   const std::string_view rest = source.substr(offset);
 
   if (has(message, "utf-8")) return "the file is in another encoding; save it as UTF-8";
-  if (has(source, "\r") && !has(source, "\n")) return "lines end in a bare CR; save the file with LF or CRLF line ends";
+  if (has(source, "\r") && !has(source, "\n"))
+    return "lines end in a bare CR; save the file with LF or CRLF line ends";
   if (has(message, "redefine")) return "each key and each [table] may appear only once; remove or rename one";
-  if (has(message, "escape") || has(message, "unicode scalar")) {
+  if (has(message, "escape sequence") || (has(message, "hex digit") && has(line, "\\"))) {
     return R"(in "double quotes" a backslash starts an escape; use 'single quotes', or / in a path)";
   }
   for (const Impostor& impostor : impostors) {
@@ -62,8 +64,10 @@ std::string syntax_hint(std::string_view source, std::size_t offset, std::string
   const std::size_t equals = line.find('=');
   if (equals == std::string_view::npos) {
     if (has(line, ": ") || line.ends_with(':')) return "write key = value, with = and not a colon";
-    if (has(message, "expected '='")) return "a job is TOML, with lines of key = value; 'weir init FILE' starts one from a data file";
-  } else if (std::string_view value = trimmed(line.substr(equals + 1, line.find('#', equals) - equals - 1)); value.empty()) {
+    if (has(message, "expected '='"))
+      return "a job is TOML, with lines of key = value; 'weir init FILE' starts one from a data file";
+  } else if (std::string_view value = trimmed(line.substr(equals + 1, line.find('#', equals) - equals - 1));
+             value.empty()) {
     return "the value must start on the key's line";
   } else if (value == "True" || value == "False" || value == "TRUE" || value == "FALSE") {
     return "true and false are written in lower case";
@@ -76,7 +80,8 @@ std::string syntax_hint(std::string_view source, std::size_t offset, std::string
   if (std::count(line.begin(), line.end(), '"') % 2 == 1) {
     return R"(a quote is not closed; text of several lines goes between """ and """)";
   }
-  if (rest.starts_with(',') || rest.starts_with(';')) return R"(nothing follows a value; a list is written ["a", "b"])";
+  if (rest.starts_with(',') || rest.starts_with(';'))
+    return R"(nothing follows a value; a list is written ["a", "b"])";
   if (has(line, "[") && !has(line, "\"")) return R"(a list's entries need quotes, like ["a", "b"])";
   return {};
 }

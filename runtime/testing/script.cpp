@@ -232,8 +232,10 @@ class ScriptReader {
       } else if (auto stream = find_stream(plan_, name)) {
         use(*stream, member);
       } else {
+        std::vector<std::string> known = stream_names(plan_);
+        for (const Step& step : plan_.steps) known.push_back(step.name);
         diagnostics_.error(member.key.place, fmt::format("no stream is named '{}'", name),
-                           did_you_mean(name, stream_names(plan_)));
+                           did_you_mean(name, known));
       }
     }
   }
