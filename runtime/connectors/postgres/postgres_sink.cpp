@@ -87,7 +87,8 @@ class PostgresSink final : public Sink {
     // A rehearsal finds what would fail, and leaves no trace.
     session_->run("BEGIN");
     PostgresTable rehearsal(*session_, context_);
-    if (context.state_dir) rehearsal.claim(*session_, 0);
+    // Not under its own lineage, whose row a frozen writer may have locked.
+    if (context.state_dir) rehearsal.claim(*session_, "", 0);
     session_->run("ROLLBACK");
   }
 
@@ -157,7 +158,7 @@ class PostgresSink final : public Sink {
       session_->run(
           "SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = "
           "'off'");
-      if (!context_.state_dir || table_->claim(*session_, epoch)) {
+      if (!context_.state_dir || table_->claim(*session_, context_.lineage, epoch)) {
         spool_.for_each_chunk([&](std::string_view tuples) { table_->apply(*session_, tuples); });
       }
       session_->run("COMMIT");

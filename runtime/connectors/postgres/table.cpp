@@ -149,12 +149,12 @@ std::string PostgresTable::removal(const std::vector<bool>& nulls) const {
                      any_null ? "" : " AND s.gone");
 }
 
-bool PostgresTable::claim(PostgresSession& session, Epoch epoch) const {
+bool PostgresTable::claim(PostgresSession& session, const std::string& lineage, Epoch epoch) const {
   std::string sql = fmt::format(
       "INSERT INTO {} AS c (lineage, step, epoch) VALUES ($1, $2, $3) ON CONFLICT (lineage, step) "
       "DO UPDATE SET epoch = excluded.epoch WHERE c.epoch < excluded.epoch RETURNING epoch",
       commits_);
-  return !session.run(sql, {context_->lineage, context_->step->name, std::to_string(epoch)}).empty();
+  return !session.run(sql, {lineage, context_->step->name, std::to_string(epoch)}).empty();
 }
 
 void PostgresTable::apply(PostgresSession& session, std::string_view tuples) const {

@@ -16,7 +16,7 @@ class PostgresTable {
   PostgresTable(PostgresSession& session, const ConnectorContext& context);
 
   /// Records the epoch. False if it has been applied before. A rival waits here until this transaction ends.
-  bool claim(PostgresSession& session, Epoch epoch) const;
+  bool claim(PostgresSession& session, const std::string& lineage, Epoch epoch) const;
   void apply(PostgresSession& session, std::string_view tuples) const;
 
  private:
