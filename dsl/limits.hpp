@@ -48,7 +48,7 @@ inline constexpr std::size_t unfinished_bytes = 128 * mebibyte;
 inline constexpr std::size_t request_header_bytes = 16 << 10;
 inline constexpr std::size_t connections = 10'000;
 /// Decompressed bytes for each compressed one, beyond the first record_bytes. Deflate reaches 1,032.
-inline constexpr std::uint64_t expansion = 20'000;
+inline constexpr std::uint64_t expansion = 2'000;
 
 // Actors.
 inline constexpr std::size_t key_actors = 1'000'000;

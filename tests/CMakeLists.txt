@@ -32,6 +32,10 @@ weir_test_folder(windows)
 weir_test_folder(operators)
 
 weir_test_folder(sources)
+target_sources(sources_test PRIVATE sources/rig.cpp)
+if(WEIR_WITH_KAFKA)
+  target_compile_definitions(sources_test PRIVATE WEIR_WITH_KAFKA)
+endif()
 
 weir_test_folder(sinks)
 

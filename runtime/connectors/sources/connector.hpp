@@ -49,6 +49,8 @@ class Connector {
   virtual std::optional<Piece> poll() = 0;
   /// When `poll` will have something, by the job's clock, though nothing calls `wake`.
   virtual std::optional<Micros> next_timer() const { return std::nullopt; }
+  /// That time has come. A poll follows.
+  virtual void tick(Micros /*now*/) {}
   /// Whether the partition has input that has not been polled.
   virtual bool has_unread(const std::string& /*partition*/) const { return false; }
   virtual bool disconnected() const { return false; }

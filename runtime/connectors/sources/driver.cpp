@@ -204,7 +204,10 @@ class Driver final : public Source {
   }
 
   std::optional<SourceOutput> tick(Micros now) override {
-    if (connector_->next_timer().value_or(end_of_time) <= now) connector_->wake();
+    if (connector_->next_timer().value_or(end_of_time) <= now) {
+      connector_->tick(now);
+      connector_->wake();
+    }
     std::pair before(watermarks_.watermark(), watermarks_.idle());
     pass_time(now);
     if (before == std::pair(watermarks_.watermark(), watermarks_.idle())) return std::nullopt;

@@ -165,6 +165,7 @@ class Generator final : public Connector {
     return std::max(pace_.time_of(polled_), quiet_until_);
   }
 
+  void tick(Micros now) override { last_poll_ = std::max(last_poll_, now); }
   void drain() override { draining_ = true; }
 
   std::string save(Epoch /*epoch*/) override {
