@@ -6,9 +6,9 @@
 #include <caf/openssl/manager.hpp>
 #include <caf/openssl/publish.hpp>
 #include <caf/openssl/remote_actor.hpp>
-#include <csignal>
 
 #include "actors/caf/scheduler.hpp"
+#include "actors/caf/tls_errors.hpp"
 #include "actors/cluster/certificates.hpp"
 #include "actors/cluster/probe.hpp"
 
@@ -21,19 +21,8 @@ constexpr int connection_attempts = 4;
 
 caf::timespan span_of(Micros length) { return std::chrono::microseconds(length); }
 
-/// OpenSSL writes to sockets with plain write(2). Threads that start meanwhile inherit the blocked signal.
-class SigpipeBlocked {
- public:
-  SigpipeBlocked() {
-    sigset_t pipe;
-    sigemptyset(&pipe);
-    sigaddset(&pipe, SIGPIPE);
-    pthread_sigmask(SIG_BLOCK, &pipe, &before_);
-  }
-  ~SigpipeBlocked() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
-
- private:
-  sigset_t before_{};
+class NetworkThreads final : public seam::ThreadHook {
+  void started() override { isolate_tls_errors_on_this_thread(); }
 };
 
 }  // namespace
@@ -55,7 +44,7 @@ Network::Network(std::size_t workers) : parts_(std::make_unique<Parts>()) {
   seam::set(config, "middleman.workers", std::size_t{0});
   const Certificates& files = parts_->certificates;
   seam::use_certificates(config, files.certificate, files.key, files.authority);
-  SigpipeBlocked blocked;
+  config.add_thread_hook<NetworkThreads>();
   parts_->system.emplace(config);
   // Without certificates CAF would quietly accept anybody.
   if (!system().openssl_manager().authentication_enabled())

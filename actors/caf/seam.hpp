@@ -7,6 +7,7 @@
 #include <caf/allowed_unsafe_message_type.hpp>
 #include <caf/event_based_actor.hpp>
 #include <caf/send.hpp>
+#include <caf/thread_hook.hpp>
 #include <chrono>
 #include <memory>
 #include <string>
@@ -67,6 +68,13 @@ inline void use_certificates(caf::actor_system_config& config, const std::string
   config.openssl_key = key;
   config.openssl_cafile = authority;
 }
+
+class ThreadHook : public caf::thread_hook {
+  virtual void started() = 0;
+  void init(caf::actor_system& /*system*/) final {}
+  void thread_started() final { started(); }
+  void thread_terminates() final {}
+};
 
 inline std::string describe(caf::actor_system& system, const caf::error& error) {
   return system.render(error);

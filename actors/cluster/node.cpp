@@ -68,7 +68,7 @@ class NodeGateway final : public Gateway {
     for (const auto& [job, tenant] : tenants_) {
       if (same_actor(tenant.launcher, peer)) orphans.push_back(job);
     }
-    for (std::uint64_t job : orphans) drop(job, "has lost its launcher");
+    for (std::uint64_t job : orphans) drop(job, "has no launcher any more");
   }
 
   void closing() override {

@@ -73,7 +73,9 @@ void Coordinator::launch() {
                  fmt::format("resuming from checkpoint {}; --fresh would start over", saved.epoch));
   }
   for (const auto& [name, address] : plan.nodes) crew_.cluster().join(name, address);
-  start({.layout = lay_out_on_members(layout_.plan), .reset = options_.reset, .patient = plan.live()});
+  start({.layout = lay_out_on_members(layout_.plan),
+         .reset = steps_reset(saved.signatures(), plan, options_.reset),
+         .patient = plan.live()});
 }
 
 Layout Coordinator::lay_out_on_members(PlanPtr plan) {

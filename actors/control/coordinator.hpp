@@ -71,6 +71,10 @@ class Coordinator {
   bool flushing_ = false;
 };
 
+/// The steps that `--reset` stands for: a query's name covers all that it became.
+std::set<std::string> steps_reset(const std::vector<StepSignature>& before, const Plan& plan,
+                                  const std::set<std::string>& reset);
+
 /// The changes from saved steps to a plan, as an outcome: refused if the state can't follow them.
 Outcome judge_changes(const std::vector<StepSignature>& before, const Plan& plan,
                       const std::set<std::string>& reset);

@@ -25,6 +25,16 @@ bool takes_from_senders(const Step& step) {
 
 }  // namespace
 
+std::set<std::string> steps_reset(const std::vector<StepSignature>& before, const Plan& plan,
+                                  const std::set<std::string>& reset) {
+  std::set<std::string> steps;
+  for (const StepChange& change : diff_plans(before, signatures_of(plan), reset)) {
+    if (change.verdict == StepChange::Verdict::reset || reset.contains(change.name))
+      steps.insert(change.name);
+  }
+  return steps;
+}
+
 Outcome judge_changes(const std::vector<StepSignature>& before, const Plan& plan,
                       const std::set<std::string>& reset) {
   std::vector<StepChange> changes = diff_plans(before, signatures_of(plan), reset);
@@ -68,7 +78,7 @@ Outcome Coordinator::reload(const PlanPtr& plan, const ReloadOptions& options) {
   Outcome changes = judge_changes(layout_.signatures, *plan, options.reset);
   if (!changes.ok() || options.dry_run) return changes;
 
-  Transition next{.reset = options.reset, .patient = false};
+  Transition next{.reset = steps_reset(layout_.signatures, *plan, options.reset), .patient = false};
   std::string error;
   try {
     for (const auto& [name, address] : plan->nodes) {
