@@ -18,7 +18,7 @@ using key_words::Word;
 /// An index of up to this many buckets stays in the cache, and gains nothing from prefetching.
 constexpr std::size_t cached_buckets = 4096;
 /// How many rows ahead of its use a cache line is asked for.
-constexpr std::size_t lookahead = 16;
+constexpr std::size_t lookahead = 24;
 
 /// Keys of `Words` words, or of any number if that is 0. With `Text`, some may be strings.
 template <std::size_t Words, bool Text>
@@ -38,7 +38,7 @@ Word salt() {
 
 /// A small index is kept emptier for speed, and so is one with erasures, which leave keys far from home.
 std::size_t keys_per_bucket(std::size_t buckets, bool erases) {
-  if (buckets <= cached_buckets) return 6;
+  if (buckets <= 8 * cached_buckets) return 6;
   return erases ? 8 : 10;
 }
 
@@ -184,6 +184,8 @@ void KeyTable::look_up(const Probe& probe, KeyId* ids, Missing&& missing) const 
   std::size_t rows = probe.rows;
   Index index(*this);
   bool prefetch = index.count() > cached_buckets;
+  for (std::size_t row = 0; prefetch && row < std::min(rows, 2 * lookahead); ++row)
+    __builtin_prefetch(index.home(hashes[row]));
   bool long_texts = Shape::text && keys_.has_long_texts();
   for (std::size_t row = 0; row < rows; ++row) {
     if (prefetch) {
@@ -217,7 +219,7 @@ template <class Shape>
   Word* kept = keys_.data() + id * stride;
   for (std::size_t i = 0; i < stride; ++i) kept[i] = key[i];
   if (Shape::words != 1 && stores_hashes()) hashes_[id] = hash;
-  if constexpr (Shape::text) keys_.own_texts(kept);
+  if constexpr (Shape::text) keys_.own_texts(key, kept);
   return id;
 }
 
@@ -283,7 +285,7 @@ std::uint64_t KeyTable::hash(KeyId id) const {
 /// Calls `body(hash, id)` for ids `id_at(0)` to `id_at(count - 1)`, with their home buckets in the cache.
 template <class IdAt, class Body>
 [[gnu::flatten]] void KeyTable::visit_homes(std::size_t count, IdAt&& id_at, Body&& body) {
-  constexpr std::size_t ahead = 2 * lookahead;
+  constexpr std::size_t ahead = 64;
   Index index(*this);
   Word hashes[ahead];
   for (std::size_t i = 0; i < count + ahead; ++i) {
@@ -311,7 +313,7 @@ void KeyTable::erase(std::span<const KeyId> ids) {
 }
 
 void KeyTable::grow() {
-  std::size_t factor = buckets_.size() >= 16 && buckets_.size() <= 4 * cached_buckets ? 4 : 2;
+  std::size_t factor = buckets_.size() >= 16 && buckets_.size() <= 16 * cached_buckets ? 4 : 2;
   rebuild_index(std::max<std::size_t>(1, buckets_.size() * factor));
 }
 

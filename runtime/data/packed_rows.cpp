@@ -13,7 +13,7 @@ using key_words::Word;
 constexpr std::size_t first_text_block = 64;
 constexpr std::size_t largest_text_block = std::size_t{2} << 20;
 /// Columns are turned into rows and back this many at a time, so that the rows stay in the first cache.
-constexpr std::size_t tile_rows = 256;
+constexpr std::size_t tile_rows = 128;
 
 template <class T, class Put>
 void encode_values(const Column& column, KeyRows rows, std::size_t first, Word* words, std::size_t stride,
@@ -148,6 +148,7 @@ std::vector<ColumnPtr> PackedRows::decode(const Word* words, Rows places) const 
   std::size_t stride = stride_;
   for (std::size_t first = 0; first < places.size(); first += tile_rows) {
     Rows tile = places.subspan(first, std::min(tile_rows, places.size() - first));
+    for (std::size_t place : tile) prefetch(words + place * stride);
     for (std::size_t i = 0; i < parts_.size(); ++i) {
       Column& column = *columns[i];
       const Word* start = words + parts_[i].word;
@@ -221,7 +222,7 @@ void PackedRows::repack_texts() {
   if (!has_long_texts()) return;
   std::vector<Pages> old_blocks = std::exchange(text_blocks_, {});
   text_bytes_ = released_text_bytes_ = 0;
-  for (std::size_t place = 0; place < places_; ++place) own_texts(data() + place * stride_);
+  for (std::size_t place = 0; place < places_; ++place) own_texts(at(place), data() + place * stride_);
 }
 
 void PackedRows::keep(Rows places) {

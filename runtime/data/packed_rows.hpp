@@ -53,14 +53,16 @@ class PackedRows {
   void put(std::size_t place, const Word* row) {
     Word* kept = data() + place * stride_;
     for (std::size_t i = 0, stride = stride_; i < stride; ++i) kept[i] = row[i];
-    own_texts(kept);
+    own_texts(row, kept);
   }
-  /// For words that were written straight into a place.
-  void own_texts(Word* row) {
+  /// For a row that was copied straight into a place. Only the original is read, since the copy may still be
+  /// on its way to memory.
+  void own_texts(const Word* row, Word* copy) {
     for (std::uint32_t word : text_words_) {
-      if (row[word + 1] >= long_text) own_text(row + word);
+      if (row[word + 1] >= long_text) own_text(copy + word);
     }
   }
+  void prefetch(std::size_t place) const { prefetch(at(place)); }
   /// Copies of the row's words stay good until `tidy`.
   void release(std::size_t place) {
     if (has_long_texts()) release_texts(data() + place * stride_);
@@ -87,6 +89,11 @@ class PackedRows {
 
   bool is_null_number(std::size_t column, const Word* row) const {
     return marks_nulls() && (row[value_words_ + column / 64] >> column % 64 & 1) != 0;
+  }
+  void prefetch(const Word* row) const {
+    __builtin_prefetch(row);
+    __builtin_prefetch(row + stride_ / 2);
+    __builtin_prefetch(reinterpret_cast<const char*>(row + stride_) - 1);
   }
   void own_text(Word* text);
   void release_texts(Word* row);
@@ -118,6 +125,7 @@ class RowPool : public PackedRows {
     } else {
       place = free_.back();
       free_.pop_back();
+      if (free_.size() > lookahead) prefetch(free_[free_.size() - lookahead]);
     }
     put(place, row);
     return place;
@@ -136,6 +144,8 @@ class RowPool : public PackedRows {
   std::size_t bytes() const { return PackedRows::bytes(used_) + free_.capacity() * sizeof(std::uint32_t); }
 
  private:
+  static constexpr std::size_t lookahead = 12;
+
   std::size_t used_ = 0;
   std::vector<std::uint32_t> free_;
 };

@@ -73,7 +73,7 @@ class TimerWheel {
     return static_cast<std::uint64_t>(time) ^ std::uint64_t{1} << 63;
   }
 
-  void place(Timer timer) {
+  [[gnu::always_inline]] void place(Timer timer) {
     if (!wheel_ || timer.time < cursor_) return place_loose(timer);
     std::uint64_t time = ordinal(timer.time);
     unsigned level = (63 - std::countl_zero((time ^ ordinal(cursor_)) | 1)) / digit_bits;

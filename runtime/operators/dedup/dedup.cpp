@@ -27,6 +27,33 @@ Release release_of(const DedupStep& dedup) {
   return first ? Release::at_watermark : Release::at_expiry;
 }
 
+/// What a batch of changes has beside its columns.
+class ChangeParts {
+ public:
+  explicit ChangeParts(std::size_t most_rows)
+      : changes_(make_column(Type::integer(), most_rows)),
+        positions_(make_column(Type::integer(), most_rows)),
+        watermarks_(make_column(Type::timestamp(), most_rows)) {}
+
+  void add(Change change, std::int64_t position, Micros watermark) {
+    changes_->data<std::int64_t>()[rows_] = static_cast<std::int64_t>(change);
+    positions_->data<std::int64_t>()[rows_] = position;
+    watermarks_->data<Micros>()[rows_++] = watermark;
+  }
+  void attach(Batch& batch) {
+    for (Column* part : {changes_.get(), positions_.get(), watermarks_.get()}) part->resize(rows_);
+    batch.changes = changes_;
+    batch.positions = positions_;
+    set_watermarks(batch, watermarks_);
+  }
+
+ private:
+  std::shared_ptr<Column> changes_;
+  std::shared_ptr<Column> positions_;
+  std::shared_ptr<Column> watermarks_;
+  std::size_t rows_ = 0;
+};
+
 class Dedup final : public Operator {
  public:
   explicit Dedup(const StepRef& step)
@@ -192,16 +219,12 @@ class Dedup final : public Operator {
   /// Returns the changes, or else the rows of the lives that have ended.
   BatchPtr keep_rows(const Batch& routed, RowTimes times, const Selection& firsts) {
     kept_->offer(routed, times, keys_.id_limit());
-    std::vector<std::int64_t> changes;
-    std::vector<std::int64_t> positions;
-    std::vector<Micros> watermarks;
-    auto tell = [&](Change change, std::uint32_t slot) {
-      changes.push_back(static_cast<std::int64_t>(change));
-      positions.push_back(routed.position(slot));
-      // A retraction is as late as the row that caused it, not as the row that it takes back.
-      watermarks.push_back(times.watermark(slot));
-    };
     std::size_t rows = ids_.size();
+    ChangeParts parts(release_ == Release::as_change ? 2 * rows : 0);
+    auto tell = [&](Change change, std::uint32_t slot) {
+      // A retraction is as late as the row that caused it, not as the row that it takes back.
+      parts.add(change, routed.position(slot), times.watermark(slot));
+    };
     auto next_first = firsts.begin();
     for (std::uint32_t row = 0; row < rows; ++row) {
       kept_->prefetch_place(ids_[std::min(row + 2 * lookahead, rows - 1)]);
@@ -231,11 +254,7 @@ class Dedup final : public Operator {
 
     Batch output = kept_->take_staged();
     if (output.slots == 0) return nullptr;
-    if (release_ == Release::as_change) {
-      output.changes = column_of(Type::integer(), changes);
-      output.positions = column_of(Type::integer(), positions);
-      set_watermarks(output, column_of(Type::timestamp(), watermarks));
-    }
+    if (release_ == Release::as_change) parts.attach(output);
     return share(std::move(output));
   }
 
@@ -268,7 +287,9 @@ class Dedup final : public Operator {
     do {
       releases_.take(shifted(watermark_, -1), max_rows, due);
       sort_timers(due);
-      for (Timer timer : due) {
+      for (std::size_t i = 0; i < due.size(); ++i) {
+        kept_->prefetch_row(due[std::min(i + lookahead, due.size() - 1)].id);
+        Timer timer = due[i];
         if (!kept_->holds(timer.id) || kept_->time(timer.id) != timer.time) continue;
         kept_->stage_kept(timer.id);
         kept_->drop(timer.id);

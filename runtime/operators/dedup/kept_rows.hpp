@@ -25,11 +25,7 @@ class KeptRows {
   }
   /// Call `prefetch_place` some rows ahead of `prefetch_row`.
   void prefetch_place(KeyId id) const { __builtin_prefetch(places_.data() + id); }
-  void prefetch_row(KeyId id) const {
-    const Word* row = rows_.at(std::max(places_[id], 1U) - 1);
-    __builtin_prefetch(row);
-    __builtin_prefetch(row + rows_.stride() - 1);
-  }
+  void prefetch_row(KeyId id) const { rows_.prefetch(std::max(places_[id], 1U) - 1); }
 
   void keep(KeyId id, std::size_t row) {
     if (places_[id] == 0) {

@@ -1,6 +1,7 @@
 #include "runtime/operators/sessions/session_list.hpp"
 
 #include <algorithm>
+#include <memory>
 
 namespace weir {
 namespace {
@@ -23,7 +24,11 @@ SessionId SessionList::make(KeyId key, Micros start, Micros end) {
     id = free_.back();
     free_.pop_back();
   }
-  sessions_[id] = {start, end, key};
+  // Built in place: a copy would be read back in one piece just after its fields were written, which stalls.
+  std::construct_at(&sessions_[id]);
+  sessions_[id].start = start;
+  sessions_[id].end = end;
+  sessions_[id].key = key;
   return id;
 }
 

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <set>
 #include <tuple>
+#include <utility>
 #include <vector>
 
 #include "runtime/data/key_table.hpp"
@@ -50,6 +51,17 @@ class SessionList {
 
   /// A new session, not yet linked. References to others don't survive it.
   SessionId make(KeyId key, Micros start, Micros end);
+  /// The same, linked as its key's last. It must start after all the others have ended.
+  SessionId append(KeyId key, Micros start, Micros end) {
+    SessionId id = make(key, start, end);
+    SessionId older = std::exchange(lasts_[key], id);
+    sessions_[id].older = older;
+    sessions_[id].linked = true;
+    // Nothing reads the links of no_session.
+    sessions_[older].newer = id;
+    if (has_tree(key)) tree_.insert(place_of(older));
+    return id;
+  }
   void free(SessionId id) { free_.push_back(id); }
   void link(SessionId id);
   void unlink(SessionId id);

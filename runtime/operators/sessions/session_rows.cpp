@@ -79,7 +79,8 @@ void SessionWindow::assign_plain(const RowTimes& row_times, Selection& late) {
     Micros end = 0;
     bool usual = event.time >= event.watermark && !__builtin_add_overflow(event.time, gap, &end);
     if (usual && event.time > last.end) {
-      id = begin(event);
+      id = sessions_.append(event.key, event.time, end);
+      arm(id);
     } else if (usual && event.time >= last.start && event.time > sessions_[last.older].end) {
       last.end = std::max(last.end, end);
     } else {
