@@ -102,8 +102,7 @@ class Coalesce final : public Conditional {
   }
 };
 
-/// AND or OR. With false as 0, NULL as 1 and true as 2, OR is the greatest operand; AND is the same upside
-/// down.
+/// AND or OR. One operand decides a row: a false one for AND, a true one for OR. Else a NULL makes it NULL.
 class Junction final : public Conditional {
  public:
   Junction(const Expr& call, std::vector<NodePtr> operands)
@@ -113,27 +112,27 @@ class Junction final : public Conditional {
   }
 
   Vector evaluate(const Frame& frame) override {
-    std::vector<std::uint8_t> ranks(frame.rows);
+    std::vector<std::uint8_t> marks(frame.rows);
     bool saw_null = false;
     for (const NodePtr& operand : operands_) {
       if (operand->harmless || operand == operands_.front()) {
-        saw_null |=
-            raise(ranks.data(), operand->evaluate(frame), frame.rows, [](std::size_t i) { return i; });
+        saw_null |= mark(marks.data(), operand->evaluate(frame), frame.rows, [](std::size_t i) { return i; });
         continue;
       }
-      const Selection open = rows_where(frame.rows, [&](std::size_t row) { return ranks[row] != decided; });
+      const Selection open =
+          rows_where(frame.rows, [&](std::size_t row) { return (marks[row] & decided) == 0; });
       if (open.empty()) break;
-      saw_null |= raise(ranks.data(), evaluate_at(*operand, frame, open), open.size(),
-                        [&](std::size_t i) { return open[i]; });
+      saw_null |= mark(marks.data(), evaluate_at(*operand, frame, open), open.size(),
+                       [&](std::size_t i) { return open[i]; });
     }
     const auto out = make_column(type_, frame.rows);
     Int* const data = out->data<Int>();
-    const std::uint8_t true_rank = deciding_ == 1 ? decided : 0;
-    std::transform(ranks.begin(), ranks.end(), data,
-                   [&](std::uint8_t rank) { return rank == true_rank ? 1 : 0; });
+    const bool any = deciding_ == 1;
+    std::transform(marks.begin(), marks.end(), data,
+                   [any](std::uint8_t seen) { return any ? seen & decided : static_cast<int>(seen == 0); });
     if (saw_null) {
-      std::transform(ranks.begin(), ranks.end(), out->mutable_validity(),
-                     [](std::uint8_t rank) { return rank != unknown; });
+      std::transform(marks.begin(), marks.end(), out->mutable_validity(),
+                     [](std::uint8_t seen) { return seen != unknown; });
     }
     return {out};
   }
@@ -148,23 +147,26 @@ class Junction final : public Conditional {
   }
 
  private:
-  static constexpr std::uint8_t unknown = 1;
-  static constexpr std::uint8_t decided = 2;
+  static constexpr std::uint8_t unknown = 2;
+  static constexpr std::uint8_t decided = 1;
 
   /// Whether the operand may hold NULL.
   template <class RowOf>
-  bool raise(std::uint8_t* ranks, const Vector& operand, std::size_t count, RowOf row_of) const {
+  bool mark(std::uint8_t* marks, const Vector& operand, std::size_t count, RowOf row_of) const {
     const Values<Int> values(operand);
     const std::uint8_t* const valid = operand.column->validity();
     const std::size_t mask = operand.mask();
-    const Int deciding = deciding_;
-    for (std::size_t i = 0; i < count; ++i) {
-      const int known = valid == nullptr ? 1 : valid[i & mask];
-      const auto rank =
-          static_cast<std::uint8_t>(known * (values[i] == deciding ? decided : 0) + (1 - known) * unknown);
-      ranks[row_of(i)] = std::max(ranks[row_of(i)], rank);
+    const Int other = 1 - deciding_;
+    if (valid == nullptr) {
+      for (std::size_t i = 0; i < count; ++i)
+        marks[row_of(i)] |= static_cast<std::uint8_t>(values[i] ^ other);
+      return false;
     }
-    return valid != nullptr;
+    for (std::size_t i = 0; i < count; ++i) {
+      const int known = valid[i & mask];
+      marks[row_of(i)] |= static_cast<std::uint8_t>(((values[i] ^ other) & known) | (1 - known) * unknown);
+    }
+    return true;
   }
 
   Int deciding_;

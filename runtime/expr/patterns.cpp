@@ -88,6 +88,11 @@ class Like {
 
   /// The first match is always the best, since it leaves the most for the segments after it.
   static bool take_through(Text& text, const Segment& segment) {
+    if (segment.size() == 1) {
+      const std::size_t found = find_text(text, segment[0]);
+      if (found != Text::npos) text.remove_prefix(found + segment[0].size());
+      return found != Text::npos;
+    }
     for (std::size_t found = 0; (found = find_text(text, segment[0])) != Text::npos;) {
       text.remove_prefix(found);
       if (Text rest = text; take_prefix(rest, segment)) {

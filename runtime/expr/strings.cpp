@@ -2,6 +2,8 @@
 #include <utf8proc.h>
 
 #include <algorithm>
+#include <array>
+#include <bit>
 
 #include "runtime/expr/kernel.hpp"
 
@@ -34,8 +36,13 @@ void append_code_point(TextWriter& out, utf8proc_int32_t point) {
 
 enum class Letters : char { upper = 'a', lower = 'A' };
 
+constexpr utf8proc_int32_t sharp_s = 0xDF;
+
+utf8proc_int32_t changed(utf8proc_int32_t point, Letters to) {
+  return to == Letters::upper ? utf8proc_toupper(point) : utf8proc_tolower(point);
+}
+
 Text change_case_of_any(TextWriter& out, Text text, Letters to) {
-  constexpr utf8proc_int32_t sharp_s = 0xDF;
   while (!text.empty()) {
     const Text character = first_character(text);
     text.remove_prefix(character.size());
@@ -45,23 +52,59 @@ Text change_case_of_any(TextWriter& out, Text text, Letters to) {
     } else if (point == sharp_s && to == Letters::upper) {
       out.append_unpadded("SS");
     } else {
-      append_code_point(out, to == Letters::upper ? utf8proc_toupper(point) : utf8proc_tolower(point));
+      append_code_point(out, changed(point, to));
     }
   }
   return out.finish();
 }
 
-/// ASCII goes eight bytes at a time. The value of `to` is the first of the letters that change.
+/// For each code point of two bytes, the two that it becomes; zeros if it becomes more or fewer.
+using PairTable = std::array<std::array<char, 2>, 0x800>;
+
+PairTable pair_table(Letters to) {
+  PairTable table{};
+  for (utf8proc_int32_t point = 0x80; point < 0x800; ++point) {
+    std::array<utf8proc_uint8_t, 4> bytes{};
+    if (utf8proc_encode_char(changed(point, to), bytes.data()) == 2)
+      std::memcpy(table.at(point).data(), bytes.data(), 2);
+  }
+  if (to == Letters::upper) table[sharp_s] = {'S', 'S'};
+  return table;
+}
+
+/// Changes the character that starts `text` where it has been copied to, unless that needs the general way.
+bool change_in_place(char* copy, Text text, const PairTable& pairs) {
+  const auto lead = static_cast<unsigned char>(text[0]);
+  if (lead >= 0xE0) {
+    // Indic, Thai, Chinese, Japanese and Korean scripts have no case, and nor have emoji.
+    return lead == 0xE0 || (lead >= 0xE3 && lead <= 0xED && lead != 0xEA) || text.starts_with("\xF0\x9F");
+  }
+  if (text.size() < 2 || !continues_character(text[1])) return false;
+  const auto pair = pairs[(lead & 0x1FU) << 6 | (text[1] & 0x3FU)];
+  std::memcpy(copy, pair.data(), 2);
+  return pair[0] != 0;
+}
+
+/// The value of `to` is the first of the ASCII letters that change.
 template <Letters to>
 Text change_case(TextWriter& out, Text text) {
-  constexpr auto from = static_cast<std::uint64_t>(to);
+  constexpr auto from = static_cast<signed char>(to);
+  constexpr signed char until = from + 26;
   char* const start = out.room(text.size());
-  for (std::size_t at = 0; at < text.size(); at += 8) {
-    std::uint64_t word = word_at(text, at);
-    if ((word & high_bits) != 0) return change_case_of_any(out, text, to);
-    word ^=
-        ((word + (0x80 - from) * every_byte) & ~(word + (0x80 - from - 26) * every_byte) & high_bits) >> 2;
-    std::memcpy(start + at, &word, 8);
+  unsigned beyond_ascii = 0;
+  for (std::size_t at = 0; at < text.size(); at += lanes::count) {
+    const lanes::Bytes bytes = lanes::load(text.data() + at);
+    lanes::store(start + at, bytes ^ ((bytes >= from) & (bytes < until) & 0x20));
+    beyond_ascii |= lanes::bits(bytes) & lanes::first(text.size() - at);
+  }
+  for (std::size_t at = 0; beyond_ascii != 0 && at < text.size(); at += lanes::count) {
+    static const PairTable pairs = pair_table(to);
+    const lanes::Bytes bytes = lanes::load(text.data() + at);
+    for (unsigned leads = lanes::bits(bytes & (bytes >= -0x40)) & lanes::first(text.size() - at); leads != 0;
+         leads &= leads - 1) {
+      const std::size_t lead = at + static_cast<std::size_t>(std::countr_zero(leads));
+      if (!change_in_place(start + lead, text.substr(lead), pairs)) return change_case_of_any(out, text, to);
+    }
   }
   return out.finish(start + text.size());
 }

@@ -15,14 +15,6 @@ constexpr std::size_t largest_usual_block = std::size_t{256} * 1024;
 /// Beyond this, the C library's search, which is linear at worst, is the better one.
 constexpr std::size_t longest_scanned = 256;
 
-/// The high bit of each byte of the word at `at` that equals `byte`.
-std::uint64_t bytes_equal(const char* at, char byte) {
-  std::uint64_t word = 0;
-  std::memcpy(&word, at, 8);
-  word ^= static_cast<unsigned char>(byte) * every_byte;
-  return ~(((word & ~high_bits) + ~high_bits) | word) & high_bits;
-}
-
 }  // namespace
 
 std::size_t find_text(Text text, Text part, std::size_t from) {
@@ -34,13 +26,14 @@ std::size_t find_text(Text text, Text part, std::size_t from) {
                             : static_cast<std::size_t>(static_cast<const char*>(found) - text.data());
   }
   const std::size_t last = text.size() - part.size();
-  for (std::size_t at = from; at <= last; at += 8) {
-    const char* const word = text.data() + at;
-    std::uint64_t candidates =
-        bytes_equal(word, part.front()) & bytes_equal(word + part.size() - 1, part.back());
-    for (; candidates != 0; candidates &= candidates - 1) {
-      const std::size_t start = at + static_cast<std::size_t>(std::countr_zero(candidates)) / 8;
-      if (start > last) return Text::npos;
+  const auto front = static_cast<signed char>(part.front());
+  const auto back = static_cast<signed char>(part.back());
+  for (std::size_t at = from; at <= last; at += lanes::count) {
+    const char* const bytes = text.data() + at;
+    unsigned candidates =
+        lanes::bits((lanes::load(bytes) == front) & (lanes::load(bytes + part.size() - 1) == back));
+    for (candidates &= lanes::first(last + 1 - at); candidates != 0; candidates &= candidates - 1) {
+      const std::size_t start = at + static_cast<std::size_t>(std::countr_zero(candidates));
       if (part.size() <= 2 || same_text({text.data() + start, part.size()}, part)) return start;
     }
   }

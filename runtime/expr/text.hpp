@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "runtime/data/column.hpp"
+#include "runtime/formats/byte_lanes.hpp"
 
 namespace weir::expr {
 
@@ -51,7 +52,10 @@ inline std::size_t continuations(std::uint64_t word) {
 
 inline std::size_t count_characters(Text text) {
   std::size_t count = text.size();
-  for (std::size_t at = 0; at < text.size(); at += 8) count -= continuations(word_at(text, at));
+  for (std::size_t at = 0; at < text.size(); at += lanes::count) {
+    unsigned found = lanes::bits(lanes::load(text.data() + at) < -0x40) & lanes::first(text.size() - at);
+    for (; found != 0; found &= found - 1) --count;
+  }
   return count;
 }
 

@@ -141,16 +141,19 @@ TEST_CASE("strings are counted in characters") {
   const Table table(
       {"s string", "p string"},
       {{"", "^$"}, {"NULL", "a"}, {"  東京 Tower 333m  ", "\\d+"}, {"a,b,,Ünïcode and then some", "n.c"}});
-  expect(table, {
-                    {"char_length(s)", "0 NULL 17 26"},
-                    {"upper(trim(s))", R"("" NULL "東京 TOWER 333M" "A,B,,ÜNÏCODE AND THEN SOME")"},
-                    {"substring(s from 4 for 10)", R"("" NULL "京 Tower 33" ",,Ünïcode ")"},
-                    {"regexp_extract(s, p)", R"("" NULL "333" "nïc")"},
-                    {"s || 1 || true",
-                     R"("1true" NULL "  東京 Tower 333m  1true" "a,b,,Ünïcode and then some1true")"},
-                    {"cast(s as int)", "error: can't cast \"\" to int"},
-                    {"regexp(s, p || '(')", "error: bad regular expression"},
-                });
+  expect(
+      table,
+      {
+          {"char_length(s)", "0 NULL 17 26"},
+          {"upper(trim(s))", R"("" NULL "東京 TOWER 333M" "A,B,,ÜNÏCODE AND THEN SOME")"},
+          {"substring(s from 4 for 10)", R"("" NULL "京 Tower 33" ",,Ünïcode ")"},
+          {"lower(upper('Straße ıſ ÀЖ ｆ 😀 ⱥ'))",
+           R"("strasse is àж ｆ 😀 ⱥ" "strasse is àж ｆ 😀 ⱥ" "strasse is àж ｆ 😀 ⱥ" "strasse is àж ｆ 😀 ⱥ")"},
+          {"regexp_extract(s, p)", R"("" NULL "333" "nïc")"},
+          {"s || 1 || true", R"("1true" NULL "  東京 Tower 333m  1true" "a,b,,Ünïcode and then some1true")"},
+          {"cast(s as int)", "error: can't cast \"\" to int"},
+          {"regexp(s, p || '(')", "error: bad regular expression"},
+      });
 }
 
 TEST_CASE("a pattern that backtracks badly still matches, in linear time") {
