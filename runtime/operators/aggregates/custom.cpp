@@ -8,7 +8,7 @@ namespace {
 struct Custom {
   /// Null until the group's first row.
   using State = std::unique_ptr<Accumulator>;
-  using Input = Presence;
+  using Input = AnyValue;
   const AggregateFunction* function;
   Row arguments;
 
@@ -17,7 +17,7 @@ struct Custom {
     return *state;
   }
 
-  void add(State& state, Presence, const InputRow& row) {
+  void add(State& state, AnyValue, const InputRow& row) {
     arguments.clear();
     for (const Column* column : row.input.arguments) {
       if (column->is_null(row.slot)) return;

@@ -52,10 +52,10 @@ struct Words {
 };
 
 struct Bytes {
-  using Input = Presence;
+  using Input = AnyValue;
   using Item = std::string_view;
 
-  Item operator()(Presence, const InputRow& row) const {
+  Item operator()(AnyValue, const InputRow& row) const {
     const Column& column = *row.input.arguments[0];
     if (column.storage() == Storage::text) return column.data<std::string_view>()[row.slot];
     return {column.data<char>() + row.slot * sizeof(Int128), sizeof(Int128)};
@@ -72,6 +72,7 @@ struct Distinct {
   void prefetch(const State& bag, Input word) const requires std::is_same_v<Items, Words> {
     bag.prefetch(word);
   }
+  void prefetch_merge(const State& bag, const State& other) const { bag.prefetch(other); }
   void add(State& bag, Input value, const InputRow& row) const {
     if (input == InputKind::updating) return bag.count(item_of(value, row), row.sign);
     bag.include(item_of(value, row));

@@ -8,9 +8,9 @@ namespace {
 
 struct Count {
   using State = std::int64_t;
-  using Input = Presence;
+  using Input = AnyValue;
 
-  void add(State& count, Presence, const InputRow& row) const { count += row.sign; }
+  void add(State& count, AnyValue, const InputRow& row) const { count += row.sign; }
   void merge(State& count, State other) const { count += other; }
   void unmerge(State& count, State other) const { count -= other; }
   void finish(State count, Result& result) const { result.set(std::max<State>(count, 0)); }

@@ -95,7 +95,7 @@ struct WideExtreme {
     std::string best;
     bool seen = false;
   };
-  using Input = Presence;
+  using Input = AnyValue;
   End end;
 
   void offer(State& state, std::string_view value) const {
@@ -103,7 +103,7 @@ struct WideExtreme {
     state.best = value;
     state.seen = true;
   }
-  void add(State& state, Presence, const InputRow& row) const { offer(state, SortKey(row).bytes()); }
+  void add(State& state, AnyValue, const InputRow& row) const { offer(state, SortKey(row).bytes()); }
   void merge(State& state, const State& other) const {
     if (other.seen) offer(state, other.best);
   }
@@ -122,7 +122,7 @@ struct WideExtreme {
 /// Every value with its net count. A record is, for each, its SortKey as a text and an i64 count.
 struct RetractingExtreme {
   using State = std::map<std::string, std::int64_t, std::less<>>;
-  using Input = Presence;
+  using Input = AnyValue;
   End end;
 
   static void count(State& counts, std::string_view value, std::int64_t change) {
@@ -130,7 +130,7 @@ struct RetractingExtreme {
     if (place == counts.end() || place->first != value) place = counts.emplace_hint(place, value, 0);
     if ((place->second += change) == 0) counts.erase(place);
   }
-  void add(State& counts, Presence, const InputRow& row) const {
+  void add(State& counts, AnyValue, const InputRow& row) const {
     count(counts, SortKey(row).bytes(), row.sign);
   }
   void merge(State& counts, const State& other) const {
@@ -179,11 +179,11 @@ struct NumberPick {
     Moment moment;
     std::uint64_t rank;
   };
-  using Input = Presence;
+  using Input = AnyValue;
   End end;
   bool floats;
 
-  void add(State& state, Presence, const InputRow& row) const {
+  void add(State& state, AnyValue, const InputRow& row) const {
     const Column& column = *row.input.arguments[0];
     merge(state, {{row.time(), row.arrival},
                   floats ? rank_of(column.data<double>()[row.slot])
@@ -203,7 +203,7 @@ struct WidePick {
     Moment moment{};
     std::string value;
   };
-  using Input = Presence;
+  using Input = AnyValue;
   End end;
 
   void offer(State& state, Moment moment, std::string_view value) const {
@@ -211,7 +211,7 @@ struct WidePick {
     state.moment = moment;
     state.value = value;
   }
-  void add(State& state, Presence, const InputRow& row) const {
+  void add(State& state, AnyValue, const InputRow& row) const {
     offer(state, {row.time(), row.arrival}, SortKey(row).bytes());
   }
   void merge(State& state, const State& other) const { offer(state, other.moment, other.value); }
@@ -238,7 +238,7 @@ struct RetractingPick {
     /// Without the retractions that wait.
     std::map<Moment, std::string> by_moment;
   };
-  using Input = Presence;
+  using Input = AnyValue;
   End end;
 
   static void apply(State& state, Moment moment, const std::string& value) {
@@ -252,7 +252,7 @@ struct RetractingPick {
     state.by_value.emplace(moment.time, value, moment.arrival);
     if (moment.arrival > 0) state.by_moment.emplace(moment, value);
   }
-  void add(State& state, Presence, const InputRow& row) const {
+  void add(State& state, AnyValue, const InputRow& row) const {
     apply(state, {row.time(), row.arrival * row.sign}, std::string(SortKey(row).bytes()));
   }
   void merge(State& state, const State& other) const {

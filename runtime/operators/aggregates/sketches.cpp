@@ -4,6 +4,8 @@
 #include <bit>
 #include <cmath>
 #include <numbers>
+#include <numeric>
+#include <utility>
 
 #include "runtime/data/key_words.hpp"
 #include "runtime/operators/aggregates/state.hpp"
@@ -21,15 +23,29 @@ struct HyperLogLog {
   static constexpr int mark_bits = 26;
   static constexpr int rank_bits = 32 - mark_bits;
   static constexpr int greatest_rank = 64 - index_bits + 1;
-  static constexpr std::size_t most_marks = 2048;
+  static constexpr std::size_t most_marks = 2000;
 
-  struct State {
-    /// A hash's top bits, then the rank that it gives its register. Those after `sorted` may be repeats.
-    std::vector<std::uint32_t> marks;
-    std::size_t sorted = 0;
-    std::vector<std::uint8_t> registers;
+  struct Registers {
+    std::array<std::uint8_t, register_count> ranks{};
+    /// How many registers have each rank. Kept up by single values, and counted afresh after a merge.
+    std::array<std::uint32_t, 1U << rank_bits> with_rank{register_count};
+    bool counted = true;
   };
-  using Input = Presence;
+  struct State {
+    /// An open-addressed set. A mark is a hash's top bits, then the rank that it gives; 0 is a free place.
+    std::vector<std::uint32_t> marks;
+    std::size_t mark_count = 0;
+    std::unique_ptr<Registers> registers;
+
+    /// Keeps a small set's memory, since the group will be filled again.
+    void clear() {
+      if (marks.size() > 256) marks = std::vector<std::uint32_t>();
+      std::fill(marks.begin(), marks.end(), 0);
+      mark_count = 0;
+      registers.reset();
+    }
+  };
+  using Input = AnyValue;
 
   static std::uint64_t hash_of(const InputRow& row) {
     // Not the seed of key hashes, whose low bits are alike within one actor.
@@ -46,45 +62,67 @@ struct HyperLogLog {
     return XXH3_64bits_withSeed(bytes.data(), bytes.size(), seed);
   }
 
-  static void raise(State& state, std::uint32_t mark) {
-    std::uint8_t& kept = state.registers[mark >> (32 - index_bits)];
-    kept = std::max(kept, static_cast<std::uint8_t>(mark % (1U << rank_bits)));
+  static void raise(Registers& registers, std::uint32_t mark) {
+    std::uint8_t& kept = registers.ranks[mark >> (32 - index_bits)];
+    auto rank = std::max(kept, static_cast<std::uint8_t>(mark % (1U << rank_bits)));
+    --registers.with_rank[kept % (1U << rank_bits)];
+    ++registers.with_rank[rank % (1U << rank_bits)];
+    kept = rank;
   }
-  static void make_registers(State& state) {
-    state.registers.resize(register_count);
-    for (std::uint32_t mark : std::exchange(state.marks, {})) raise(state, mark);
-    state.sorted = 0;
+  static Registers& registers_of(State& state) {
+    if (state.registers) return *state.registers;
+    state.registers = std::make_unique<Registers>();
+    for (std::uint32_t mark : std::exchange(state.marks, {})) raise(*state.registers, mark);
+    state.mark_count = 0;
+    return *state.registers;
   }
-  static void tidy(State& state) {
-    std::vector<std::uint32_t>& marks = state.marks;
-    auto fresh = marks.begin() + static_cast<std::ptrdiff_t>(state.sorted);
-    std::sort(fresh, marks.end());
-    std::inplace_merge(marks.begin(), fresh, marks.end());
-    marks.erase(std::unique(marks.begin(), marks.end()), marks.end());
-    state.sorted = marks.size();
-    if (marks.size() > most_marks) make_registers(state);
+  static std::uint32_t& place_of(std::vector<std::uint32_t>& marks, std::uint32_t mark) {
+    // Each size scatters differently, or one set's marks would pile up in a smaller one.
+    std::size_t mask = marks.size() - 1;
+    for (std::size_t at = mark * (0x9E37'79B9'7F4A'7C15 * (2 * mask + 1)) >> 32;; ++at) {
+      if ((marks[at & mask] == mark) | (marks[at & mask] == 0)) return marks[at & mask];
+    }
   }
   static void note(State& state, std::uint32_t mark) {
-    if (!state.registers.empty()) return raise(state, mark);
-    state.marks.push_back(mark);
-    if (state.marks.size() >= 3 * state.sorted + 128) tidy(state);
+    if (state.registers) return raise(*state.registers, mark);
+    if (2 * state.mark_count >= state.marks.size()) {
+      std::size_t size = std::max<std::size_t>(16, 4 * state.marks.size());
+      for (std::uint32_t old : std::exchange(state.marks, std::vector<std::uint32_t>(size))) {
+        if (old != 0) place_of(state.marks, old) = old;
+      }
+    }
+    state.mark_count += std::exchange(place_of(state.marks, mark), mark) != mark ? 1 : 0;
+    if (state.mark_count > most_marks) registers_of(state);
   }
-  static void merge_registers(State& state, const std::uint8_t* __restrict others) {
-    make_registers(state);
-    std::uint8_t* __restrict registers = state.registers.data();
-    for (std::size_t i = 0; i < register_count; ++i) registers[i] = std::max(registers[i], others[i]);
+  /// Closes the marks up without a branch on each place.
+  template <class Body>
+  static void with_marks(const State& state, Body&& body) {
+    std::uint32_t marks[most_marks + 1];
+    std::size_t count = 0;
+    for (std::uint32_t mark : state.marks) {
+      marks[count] = mark;
+      count += mark != 0 ? 1 : 0;
+    }
+    body(std::span<const std::uint32_t>(marks, count));
+  }
+  static void merge_ranks(State& state, const std::uint8_t* __restrict others) {
+    std::uint8_t* __restrict ranks = registers_of(state).ranks.data();
+    for (std::size_t i = 0; i < register_count; ++i) ranks[i] = std::max(ranks[i], others[i]);
+    state.registers->counted = false;
   }
 
   /// Ertl's improved estimator, which needs no table of corrections. Its term for saturated registers is
   /// left out: a 64-bit hash never saturates one.
-  static double estimate(const std::vector<std::uint8_t>& registers) {
-    // Four histograms, so that equal neighbours don't wait for each other.
-    std::array<std::array<std::uint32_t, 1U << rank_bits>, 4> with_rank{};
-    for (std::size_t i = 0; i < register_count; ++i) ++with_rank[i % 4][registers[i] % (1U << rank_bits)];
-    auto count = [&](int rank) {
-      return static_cast<double>(with_rank[0][rank] + with_rank[1][rank] + with_rank[2][rank] +
-                                 with_rank[3][rank]);
-    };
+  static double estimate(Registers& registers) {
+    if (!std::exchange(registers.counted, true)) {
+      // Four histograms, so that equal neighbours don't wait for each other.
+      std::array<decltype(registers.with_rank), 4> parts{};
+      for (std::size_t i = 0; i < register_count; ++i) ++parts[i % 4][registers.ranks[i] % (1U << rank_bits)];
+      for (std::size_t rank = 0; rank < parts[0].size(); ++rank) {
+        registers.with_rank[rank] = parts[0][rank] + parts[1][rank] + parts[2][rank] + parts[3][rank];
+      }
+    }
+    auto count = [&](int rank) { return static_cast<double>(registers.with_rank[rank]); };
     constexpr auto m = static_cast<double>(register_count);
     if (count(0) == m) return 0;
     double sum = 0;
@@ -98,53 +136,69 @@ struct HyperLogLog {
     return m * m / (2 * std::numbers::ln2 * std::max(sum, 1e-9));
   }
 
-  void add(State& state, Presence, const InputRow& row) const {
+  void add(State& state, AnyValue, const InputRow& row) const {
     std::uint64_t hash = hash_of(row);
     int rank = std::min(std::countl_zero(hash << index_bits) + 1, greatest_rank);
     note(state, static_cast<std::uint32_t>(hash >> (64 - mark_bits) << rank_bits | rank));
   }
   void merge(State& state, const State& other) const {
-    if (!other.registers.empty()) return merge_registers(state, other.registers.data());
-    if (state.marks.empty() && state.registers.empty()) return void(state = other);
-    if (state.marks.size() + other.marks.size() > 4 * most_marks) tidy(state);
-    for (std::uint32_t mark : other.marks) note(state, mark);
+    if (other.registers) return merge_ranks(state, other.registers->ranks.data());
+    if (!state.registers && state.mark_count == 0) {
+      state.marks = other.marks;
+      state.mark_count = other.mark_count;
+      return;
+    }
+    with_marks(other, [&](std::span<const std::uint32_t> marks) {
+      for (std::uint32_t mark : marks) note(state, mark);
+    });
   }
   void finish(State& state, Result& result) const {
-    tidy(state);
-    result.set(static_cast<std::int64_t>(state.registers.empty() ? static_cast<long long>(state.marks.size())
-                                                                 : std::llround(estimate(state.registers))));
+    result.set<std::int64_t>(state.registers ? std::llround(estimate(*state.registers))
+                                             : static_cast<long long>(state.mark_count));
   }
   std::size_t heap(const State& state) const {
-    return state.marks.capacity() * 4 + state.registers.capacity();
+    return state.registers ? sizeof(Registers) : state.marks.size() * 4;
   }
   void write(const State& state, Buffer& out, Purpose) const {
-    append_bytes<std::uint8_t>(out, state.registers.empty() ? 0 : 1);
-    out.append({reinterpret_cast<const char*>(state.registers.data()), state.registers.size()});
-    out.append({reinterpret_cast<const char*>(state.marks.data()), state.marks.size() * 4});
+    append_bytes<std::uint8_t>(out, state.registers ? 1 : 0);
+    if (state.registers) append_bytes(out, state.registers->ranks);
+    with_marks(state, [&](std::span<const std::uint32_t> marks) {
+      std::memcpy(out.extend(marks.size_bytes()), marks.data(), marks.size_bytes());
+    });
   }
   void merge_record(State& state, Reader& reader) const {
-    if (reader.get_flag())
-      return merge_registers(state, reader.get<std::array<std::uint8_t, register_count>>().data());
-    while (!reader.at_end()) note(state, reader.get<std::uint32_t>());
+    if (reader.get_flag()) return merge_ranks(state, reader.get<decltype(Registers::ranks)>().data());
+    while (!reader.at_end()) {
+      auto mark = reader.get<std::uint32_t>();
+      Reader::require(mark != 0);
+      note(state, mark);
+    }
   }
 };
 
 /// DDSketch: counts in buckets whose width is a fixed share of their value. A bucket is a float rounded to 7
 /// bits of fraction, so a quantile is within 0.4%, whole numbers up to 256 are exact, and no logarithm is
-/// needed. Counts can be subtracted. A record is, for each bucket, its i32 number and i64 count.
+/// needed. Counts can be subtracted. A record is pairs of an i32 bucket and an i64 count.
 struct QuantileSketch {
   static constexpr int dropped_bits = 52 - 7;
   static constexpr std::int32_t infinity_bucket = 0x7FF << 7;
+  static constexpr std::int32_t not_a_number_bucket = infinity_bucket + 64;
+  static constexpr std::size_t most_unsorted = 2048;
 
+  struct Count {
+    std::int32_t bucket;
+    std::int64_t rows;
+  };
   struct State {
-    /// Ascending.
-    std::vector<std::int32_t> buckets;
-    std::vector<std::int64_t> counts;
+    /// Ascending, and none of 0 rows.
+    std::vector<Count> counts;
+    /// The buckets of new values. Sorting many at once is cheaper than placing each.
+    std::vector<std::int32_t> unsorted;
   };
   using Input = double;
 
   static std::int32_t bucket_of(double value) {
-    if (std::isnan(value)) return infinity_bucket + 64;
+    if (std::isnan(value)) return not_a_number_bucket;
     auto bits = std::bit_cast<std::uint64_t>(std::abs(value));
     auto bucket =
         static_cast<std::int32_t>((bits + (std::uint64_t{1} << (dropped_bits - 1))) >> dropped_bits);
@@ -157,56 +211,105 @@ struct QuantileSketch {
     return bucket < 0 ? -size : size;
   }
 
-  static void count(State& state, std::int32_t bucket, std::int64_t change) {
+  static void count(std::vector<Count>& counts, Count change) {
     // A search without branches: which half holds the bucket can't be predicted.
-    std::size_t size = state.buckets.size();
-    std::size_t place = 0;
-    for (std::size_t left = size; left > 1; left -= left / 2) {
-      place += state.buckets[place + left / 2 - 1] < bucket ? left / 2 : 0;
+    std::size_t at = 0;
+    for (std::size_t left = counts.size(); left > 1; left -= left / 2) {
+      at += static_cast<std::size_t>(counts[at + left / 2 - 1].bucket < change.bucket) * (left / 2);
     }
-    if (place < size && state.buckets[place] < bucket) ++place;
-    auto offset = static_cast<std::ptrdiff_t>(place);
-    if (place == size || state.buckets[place] != bucket) {
-      state.buckets.insert(state.buckets.begin() + offset, bucket);
-      state.counts.insert(state.counts.begin() + offset, change);
-    } else if ((state.counts[place] += change) == 0) {
-      state.buckets.erase(state.buckets.begin() + offset);
-      state.counts.erase(state.counts.begin() + offset);
+    auto place = counts.begin() + static_cast<std::ptrdiff_t>(at);
+    if (place != counts.end() && place->bucket < change.bucket) ++place;
+    if (place == counts.end() || place->bucket != change.bucket) {
+      counts.insert(place, change);
+    } else if ((place->rows += change.rows) == 0) {
+      counts.erase(place);
     }
   }
+  /// `changes` ascend, but may repeat a bucket.
+  static void count_sorted(std::vector<Count>& counts, const std::vector<Count>& changes, int sign) {
+    std::vector<Count> merged;
+    merged.reserve(counts.size() + changes.size());
+    auto old = counts.begin();
+    for (Count change : changes) {
+      while (old != counts.end() && old->bucket <= change.bucket) merged.push_back(*old++);
+      if (merged.empty() || merged.back().bucket != change.bucket) merged.push_back({change.bucket, 0});
+      if ((merged.back().rows += change.rows * sign) == 0) merged.pop_back();
+    }
+    merged.insert(merged.end(), old, counts.end());
+    counts.assign(merged.begin(), merged.end());
+  }
+  static void count_unsorted(std::vector<Count>& counts, const std::vector<std::int32_t>& buckets, int sign) {
+    if (buckets.size() < 64) {
+      for (std::int32_t bucket : buckets) count(counts, {bucket, sign});
+      return;
+    }
+    // A radix sort, of the 21 bits that a bucket has once it is made positive.
+    std::vector<std::int32_t> sorted = buckets;
+    std::vector<std::int32_t> spare(sorted.size());
+    for (int shift : {0, 7, 14}) {
+      auto digit = [shift](std::int32_t bucket) {
+        return static_cast<std::uint32_t>(bucket + (1 << 20)) >> shift & 127;
+      };
+      std::array<std::uint32_t, 129> starts{};
+      for (std::int32_t bucket : sorted) ++starts[digit(bucket) + 1];
+      std::partial_sum(starts.begin(), starts.end(), starts.begin());
+      for (std::int32_t bucket : sorted) spare[starts[digit(bucket)]++] = bucket;
+      sorted.swap(spare);
+    }
+    std::vector<Count> changes(sorted.size());
+    std::transform(sorted.begin(), sorted.end(), changes.begin(), [](std::int32_t bucket) {
+      return Count{bucket, 1};
+    });
+    count_sorted(counts, changes, sign);
+  }
+  static void sort_in(State& state) {
+    count_unsorted(state.counts, state.unsorted, 1);
+    state.unsorted.clear();
+  }
+  static void note(State& state, Count change) {
+    if (change.rows != 1) return count(state.counts, change);
+    state.unsorted.push_back(change.bucket);
+    if (state.unsorted.size() >= std::clamp<std::size_t>(4 * state.counts.size(), 256, most_unsorted))
+      sort_in(state);
+  }
   static void combine(State& state, const State& other, int sign) {
-    for (std::size_t i = 0; i < other.buckets.size(); ++i)
-      count(state, other.buckets[i], other.counts[i] * sign);
+    if (!other.counts.empty()) count_sorted(state.counts, other.counts, sign);
+    count_unsorted(state.counts, other.unsorted, sign);
   }
 
   void add(State& state, double value, const InputRow& row) const {
-    count(state, bucket_of(value), row.sign);
+    note(state, {bucket_of(value), row.sign});
   }
   void merge(State& state, const State& other) const { combine(state, other, 1); }
   void unmerge(State& state, const State& other) const { combine(state, other, -1); }
-  void finish(const State& state, Result& result) const {
+  void finish(State& state, Result& result) const {
+    sort_in(state);
     std::int64_t total = 0;
-    for (std::int64_t rows : state.counts) total += rows;
+    for (Count counted : state.counts) total += counted.rows;
     if (total <= 0) return;
     // The first value with at least that share of the values at or below it, as SQL's percentile_disc.
-    double wanted = std::max(1.0, result.call().quantile * static_cast<double>(total) * (1 - 1e-15));
-    std::int64_t seen = 0;
-    for (std::size_t i = 0; i < state.counts.size(); ++i) {
-      seen += state.counts[i];
-      if (static_cast<double>(seen) >= wanted) return result.set(value_of(state.buckets[i]));
+    double share = result.call().quantile * static_cast<double>(total) * (1 - 1e-15);
+    std::int64_t wanted = std::max<std::int64_t>(1, std::llround(std::ceil(share)));
+    for (Count counted : state.counts) {
+      if ((wanted -= counted.rows) <= 0) return result.set(value_of(counted.bucket));
     }
   }
-  std::size_t heap(const State& state) const { return state.buckets.capacity() * 12; }
+  std::size_t heap(const State& state) const {
+    return state.counts.capacity() * sizeof(Count) + state.unsorted.capacity() * sizeof(std::int32_t);
+  }
   void write(const State& state, Buffer& out, Purpose) const {
-    for (std::size_t i = 0; i < state.buckets.size(); ++i) {
-      append_bytes(out, state.buckets[i]);
-      append_bytes(out, state.counts[i]);
-    }
+    auto put = [&](Count counted) {
+      append_bytes(out, counted.bucket);
+      append_bytes(out, counted.rows);
+    };
+    for (Count counted : state.counts) put(counted);
+    for (std::int32_t bucket : state.unsorted) put({bucket, 1});
   }
   void merge_record(State& state, Reader& reader) const {
     while (!reader.at_end()) {
       auto bucket = reader.get<std::int32_t>();
-      count(state, bucket, reader.get<std::int64_t>());
+      Reader::require(bucket >= -infinity_bucket && bucket <= not_a_number_bucket);
+      note(state, {bucket, reader.get<std::int64_t>()});
     }
   }
 };

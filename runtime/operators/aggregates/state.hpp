@@ -2,11 +2,12 @@
 //
 // To add an aggregate, write its rule and name it in `make_state` (states.cpp). A rule has:
 //   State                    one group's. If it is trivially copyable, zero bytes must mean "no rows".
-//   Input                    the storage type of its first argument, or Presence if it reads no value.
+//   Input                    the storage type of its first argument, or AnyValue if it reads no value.
 //   add(state, value, row)   never sees a NULL first argument.
 //   merge(state, other)      commutative and associative.
 //   unmerge(state, other)    only if it undoes a merge exactly.
 //   finish(state, result)    leaves `result` unset for NULL.
+// It may have borrow(state, other), prefetch(state, value) and prefetch_merge(state, other), for speed.
 // If its State owns memory, it also has heap(state), write(state, out, purpose), and either
 // merge_record(state, reader) or read(state, record, purpose). These records are part of the checkpoint
 // format, as are the bytes of a trivially copyable State.
@@ -83,7 +84,7 @@ class AggregateState {
   virtual void resize(std::size_t groups) = 0;
   virtual void reset(Rows groups) = 0;
   virtual void update(Rows groups, const AggregateInput& input) = 0;
-  virtual void transfer(Transfer how, Rows groups, const AggregateState& from, Rows sources) = 0;
+  virtual void transfer(MergeKind how, Rows groups, const AggregateState& from, Rows sources) = 0;
   virtual bool reversible() const = 0;
   virtual void append_results(Rows groups, const AggregateCall& call, Column& results) = 0;
 
@@ -108,7 +109,7 @@ AggregateStatePtr make_hyper_log_log();
 AggregateStatePtr make_quantile_sketch();
 AggregateStatePtr make_custom(const AggregateCall& call);
 
-struct Presence {};
+struct AnyValue {};
 
 template <class T>
 void append_bytes(Buffer& out, const T& value) {
@@ -129,6 +130,9 @@ class StateOf final : public AggregateState {
   static constexpr bool can_unmerge = requires(Rule rule, State state) { rule.unmerge(state, state); };
   static constexpr bool can_borrow = requires(Rule rule, State state) { rule.borrow(state, state); };
   static constexpr bool can_prefetch = requires(Rule rule, State state) { rule.prefetch(state, Input{}); };
+  static constexpr bool can_prefetch_merge = requires(Rule rule, State state) {
+    rule.prefetch_merge(state, state);
+  };
 
  public:
   explicit StateOf(Rule rule) : rule_(std::move(rule)) {}
@@ -166,18 +170,21 @@ class StateOf final : public AggregateState {
     }
   }
 
-  void transfer(Transfer how, Rows groups, const AggregateState& from, Rows sources) override {
+  void transfer(MergeKind how, Rows groups, const AggregateState& from, Rows sources) override {
     const State* others = static_cast<const StateOf&>(from).states_.data();
     auto each = [&](auto&& body) {
       for (std::size_t i = 0; i < groups.size(); ++i) {
+        if constexpr (can_prefetch_merge) {
+          if (i + 2 < groups.size()) rule_.prefetch_merge(states_[groups[i + 2]], others[sources[i + 2]]);
+        }
         change(states_[groups[i]], [&](State& state) { body(state, others[sources[i]]); });
       }
     };
     if constexpr (can_unmerge) {
-      if (how == Transfer::unmerge) return each([&](State& a, const State& b) { rule_.unmerge(a, b); });
+      if (how == MergeKind::unmerge) return each([&](State& a, const State& b) { rule_.unmerge(a, b); });
     }
     if constexpr (can_borrow) {
-      if (how == Transfer::borrow) return each([&](State& a, const State& b) { rule_.borrow(a, b); });
+      if (how == MergeKind::borrow) return each([&](State& a, const State& b) { rule_.borrow(a, b); });
     }
     each([&](State& a, const State& b) { rule_.merge(a, b); });
   }
@@ -223,7 +230,7 @@ class StateOf final : public AggregateState {
 
  private:
   static Input value_at(const Input* values, std::size_t slot) {
-    if constexpr (std::is_same_v<Input, Presence>) {
+    if constexpr (std::is_same_v<Input, AnyValue>) {
       return {};
     } else {
       return values[slot];

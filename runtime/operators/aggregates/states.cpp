@@ -164,8 +164,8 @@ void AggregateStates::update(Rows groups, const Batch& routed, Rows slots) {
   }
 }
 
-void AggregateStates::transfer(Transfer how, Rows groups, const AggregateStates& from, Rows sources) {
-  int sign = how == Transfer::unmerge ? -1 : 1;
+void AggregateStates::transfer(MergeKind how, Rows groups, const AggregateStates& from, Rows sources) {
+  int sign = how == MergeKind::unmerge ? -1 : 1;
   for (std::size_t i = 0; updating_ && i < groups.size(); ++i)
     net_rows_[groups[i]] += from.net_rows_[sources[i]] * sign;
   for (std::size_t index = 0; index < entries_.size(); ++index) {
@@ -180,15 +180,15 @@ void AggregateStates::transfer(Transfer how, Rows groups, const AggregateStates&
 }
 
 void AggregateStates::merge(Rows groups, const AggregateStates& from, Rows sources) {
-  transfer(Transfer::merge, groups, from, sources);
+  transfer(MergeKind::merge, groups, from, sources);
 }
 
 void AggregateStates::borrow(Rows groups, const AggregateStates& from, Rows sources) {
-  transfer(Transfer::borrow, groups, from, sources);
+  transfer(MergeKind::borrow, groups, from, sources);
 }
 
 void AggregateStates::unmerge(Rows groups, const AggregateStates& from, Rows sources) {
-  transfer(Transfer::unmerge, groups, from, sources);
+  transfer(MergeKind::unmerge, groups, from, sources);
 }
 
 ResultColumns AggregateStates::empty_results() const {

@@ -24,7 +24,7 @@ bool depends_on_order(const AggregateCall& call);
 
 using ResultColumns = std::vector<std::shared_ptr<Column>>;
 
-enum class Transfer : std::uint8_t { merge, borrow, unmerge };
+enum class MergeKind : std::uint8_t { merge, borrow, unmerge };
 
 class AggregateStates {
  public:
@@ -85,7 +85,7 @@ class AggregateStates {
 
  private:
   struct Entry;
-  void transfer(Transfer how, Rows groups, const AggregateStates& from, Rows sources);
+  void transfer(MergeKind how, Rows groups, const AggregateStates& from, Rows sources);
 
   /// These keep the AggregateCalls and the custom functions alive.
   PlanPtr plan_;

@@ -8,7 +8,7 @@ Replay::Replay(const StepRef& step, const WindowGrid& grid, SliceStore& store, s
                WindowId from, WindowId until)
     : grid_(grid),
       states_(store.states),
-      slider_(step, Slider::Leaving::in_turn, Transfer::borrow),
+      slider_(step, Slider::Leaving::in_turn, MergeKind::borrow),
       from_(from),
       until_(until) {
   std::vector<CellId> found;

@@ -31,9 +31,9 @@ SlicedWindow::SlicedWindow(const StepRef& step)
 void SlicedWindow::start_afresh() {
   store_ = std::make_unique<SliceStore>(step_, grid());
   slider_.reset();
-  if (spec().kind == WindowKind::hop) slider_.emplace(step_, Slider::Leaving::in_turn, Transfer::merge);
+  if (spec().kind == WindowKind::hop) slider_.emplace(step_, Slider::Leaving::in_turn, MergeKind::merge);
   if (spec().kind == WindowKind::cumulate && lateness_ > 0)
-    slider_.emplace(step_, Slider::Leaving::together, Transfer::merge);
+    slider_.emplace(step_, Slider::Leaving::together, MergeKind::merge);
   to_correct_ = {};
   to_emit_early_ = {};
 }

@@ -14,7 +14,7 @@ std::vector<std::uint32_t> numbers(std::size_t first, std::size_t end) {
 
 }  // namespace
 
-Slider::Slider(const StepRef& step, Leaving leaving, Transfer entry)
+Slider::Slider(const StepRef& step, Leaving leaving, MergeKind entry)
     : leaving_(leaving),
       entry_(entry),
       totals_(step, AggregateStates::Part::reversible),
@@ -44,7 +44,7 @@ void Slider::enter(WindowId last, Rows keys, Rows ids, const AggregateStates& ce
     pane.ids.insert(pane.ids.end(), ids.begin(), ids.end());
     cell_count_ += ids.size();
   }
-  if (entry_ == Transfer::borrow) {
+  if (entry_ == MergeKind::borrow) {
     totals_.borrow(keys, cells, ids);
   } else {
     totals_.merge(keys, cells, ids);

@@ -21,8 +21,8 @@ class Slider {
   /// Cells that leave `together` all have the same last window, and may be freed once they have entered.
   enum class Leaving : std::uint8_t { in_turn, together };
 
-  /// `entry` is Transfer::borrow if `cells` outlasts the slider unchanged, else Transfer::merge.
-  Slider(const StepRef& step, Leaving leaving, Transfer entry);
+  /// `entry` is MergeKind::borrow if `cells` outlasts the slider unchanged, else MergeKind::merge.
+  Slider(const StepRef& step, Leaving leaving, MergeKind entry);
 
   /// `ids[i]` is the cell of `keys[i]`, and no key is there twice.
   void enter(WindowId last, Rows keys, Rows ids, const AggregateStates& cells);
@@ -61,7 +61,7 @@ class Slider {
   void vacate(Rows keys);
 
   Leaving leaving_;
-  Transfer entry_;
+  MergeKind entry_;
   WindowId window_ = start_of_time;
   std::map<WindowId, Pane> panes_;
   std::size_t cell_count_ = 0;
