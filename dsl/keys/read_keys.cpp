@@ -9,6 +9,7 @@
 #include "dsl/listen_address.hpp"
 #include "dsl/quantities.hpp"
 #include "dsl/suggest.hpp"
+#include "dsl/toml/syntax_hint.hpp"
 
 namespace weir {
 namespace {
@@ -226,7 +227,8 @@ class KeyReader {
         read_single(key, node, written);
       }
     } catch (const BadValue& fault) {
-      reading_.diagnostics.error(node.place, fault.what(), fault.hint);
+      const std::string impostor = key.kind == ValueKind::path ? "" : impostor_hint(node.text.value);
+      reading_.diagnostics.error(node.place, fault.what(), impostor.empty() ? fault.hint : impostor);
       written.faulty = true;
     } catch (const Reported&) {
       written.faulty = true;

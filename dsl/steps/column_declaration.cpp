@@ -52,10 +52,7 @@ class ColumnParser {
   explicit ColumnParser(std::string_view text) : text_(text), words_(split(text, " \t\r\n")) {}
 
   ColumnDeclaration parse() {
-    if (words_.size() > 2 && lower(joined(0, 2)) == "watermark for") {
-      throw ExprError({0, text_.size()}, "a watermark is not a column",
-                      R"(give the source event_time = "ts" and watermark_delay = "5s")");
-    }
+    refuse_other_sql();
     std::string_view alias;
     if (words_.size() >= 3 && lower(words_[words_.size() - 2]) == "as") {
       alias = words_.back();
@@ -77,6 +74,19 @@ class ColumnParser {
   }
 
  private:
+  /// What else a CREATE TABLE may hold, and which would otherwise pass for a name with spaces.
+  void refuse_other_sql() const {
+    const TextSpan whole{0, text_.size()};
+    if (words_.size() > 2 && lower(joined(0, 2)) == "watermark for") {
+      throw ExprError(whole, "a watermark is not a column",
+                      R"(give the source event_time = "ts" and watermark_delay = "5s")");
+    }
+    if (words_.size() > 2 && lower(words_[1]) == "as") {
+      throw ExprError(span_of(words_[1]), "AS comes after a column's type",
+                      R"(write "field type AS name"; a computed column belongs in a [select.NAME] step)");
+    }
+  }
+
   TextSpan span_of(std::string_view part) const {
     return {static_cast<std::size_t>(part.data() - text_.data()), part.size()};
   }
@@ -102,6 +112,13 @@ class ColumnParser {
         fault = error;
         fault->offset += span_of(type).offset;
         fault_is_in_type = error.offset > 0;
+        if (std::string_view(error.what()).starts_with("unexpected")) {
+          fault->hint =
+              "only AS may follow a type; there are no constraints or defaults, and any value may be NULL";
+        } else if (lists("date time", lower(type))) {
+          fault->hint =
+              lower(type) == "date" ? "declare a date as timestamp" : "declare a time of day as string";
+        }
       }
     }
     throw ExprError(*fault);

@@ -8,6 +8,7 @@
 #include "dsl/keys/key.hpp"
 #include "dsl/limits.hpp"
 #include "dsl/suggest.hpp"
+#include "dsl/toml/syntax_hint.hpp"
 
 namespace weir {
 namespace {
@@ -24,11 +25,12 @@ std::string words_in(std::string text) {
 }  // namespace
 
 void StepCheck::report(const Text& text, const ExprError& error) {
-  const std::string subject =
-      words_in(text.value.substr(std::min(error.offset, text.value.size()), error.length));
+  const std::string subject = text.value.substr(std::min(error.offset, text.value.size()), error.length);
   const bool missing_column = std::string_view(error.what()).starts_with("unknown column");
-  if (missing_column && nearest_name(subject, facts.spoiled)) return;
-  diagnostics.error(text.place_of(error.offset, error.length), error.what(), error.hint);
+  if (missing_column && nearest_name(words_in(subject), facts.spoiled)) return;
+  const std::string impostor = error.hint.starts_with("did you mean") ? "" : impostor_hint(subject);
+  diagnostics.error(text.place_of(error.offset, error.length), error.what(),
+                    impostor.empty() ? error.hint : impostor);
 }
 
 void StepCheck::each_expression(std::string_view key, const std::function<void(std::string_view)>& bind) {

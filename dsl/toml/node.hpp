@@ -38,7 +38,4 @@ std::string_view without_byte_order_mark(std::string_view text);
 /// Parses `diagnostics.source()`. Reports why, if it is not TOML or is past a limit.
 std::optional<Node> parse_toml(Diagnostics& diagnostics);
 
-/// The likely cause of a syntax error at `offset`, as a fix; or empty.
-std::string syntax_hint(std::string_view source, std::size_t offset, std::string_view message);
-
 }  // namespace weir

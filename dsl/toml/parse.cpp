@@ -6,6 +6,7 @@
 
 #include "dsl/limits.hpp"
 #include "dsl/toml/node.hpp"
+#include "dsl/toml/syntax_hint.hpp"
 
 namespace weir {
 namespace {

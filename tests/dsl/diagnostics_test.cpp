@@ -89,6 +89,9 @@ TEST_CASE("syntax errors name their usual causes") {
   refused(copy_with("type", "header = True\ntype"), "lower case");
   refused(copy_with("type", "// orders\ntype"), "starts with #");
   refused(copy_with("type", "# caf\xE9\ntype"), "UTF-8");
+  refused(copy_with("\"file\"", "@'ｆｉｌｅ'"), "full-width");
+  refused(copy_with("\"file\"", "\"file”"), "typographic quotes");
+  refused(job_with("select", "where = 'shop = @‘a’'"), "typographic quotes");
   refused(orders + orders, "only once");
   refused(std::string("\xFF\xFE[\0j\0", 6), "UTF-16");
   refused("id,ts,shop\n1,2,3\n", "weir init");
@@ -151,6 +154,9 @@ TEST_CASE("columns") {
   refused(copy_with("id int", "id @itn"), "unknown type");
   refused(copy_with("id int", "order id @itn"), "unknown type");
   refused(copy_with("id int", "@id: int"), "colon");
+  refused(copy_with("id int", "id @AS number int"), "field type AS name");
+  refused(copy_with("id int", "id BIGINT @NOT NULL"), "no constraints");
+  refused(copy_with("id int", "day @DATE"), "as timestamp");
   refused(copy_with("id int", "@WATERMARK FOR ts AS ts - INTERVAL '5' SECOND"), "watermark_delay");
   refused(copy_with("id int", "@id int, user int"), "a string of its own");
   refused(copy_with("shop string", "shop string AS @id"), "two columns");
