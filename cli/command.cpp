@@ -55,6 +55,17 @@ Option set_option() {
           Option::Occurs::repeated};
 }
 
+Option log_format_option() {
+  return {.name = "--log-format",
+          .value = "FORMAT",
+          .help = "How standard error is written",
+          .choices = {"plain", "json"}};
+}
+
+LogFormat log_format_from(const Arguments& arguments) {
+  return arguments.text("--log-format") == "json" ? LogFormat::json : LogFormat::plain;
+}
+
 JobText job_text_from(const Arguments& arguments) {
   std::string path = arguments.text("JOB");
   if (path.empty()) throw UsageError("the name of the job file is empty");

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "actors/job.hpp"
+#include "cli/run/console.hpp"
 #include "dsl/plan.hpp"
 
 namespace weir {
@@ -79,6 +80,8 @@ Exit run_command_line(int count, const char* const* words);
 
 Option job_operand();
 Option set_option();
+Option log_format_option();
+LogFormat log_format_from(const Arguments& arguments);
 /// The job's path, --set, and whichever of --node and --print the command has. The file is not read.
 JobText job_text_from(const Arguments& arguments);
 /// Null after printing the job's errors.

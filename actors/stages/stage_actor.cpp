@@ -32,7 +32,9 @@ void StageActor::receive(Message& message) {
     run().report(Failed{blame(step()) + current_failure()});
   }
   meter_->add_busy(steady_now() - began);
-  meter_->set_held_back(!outbox_.has_credit());
+  // Routers and encoders wait for their own step, which is then the cause of backpressure and not a victim.
+  bool feeds_own_step = stage().role == Role::router || stage().role == Role::encoder;
+  meter_->set_held_back(!feeds_own_step && !outbox_.has_credit());
 }
 
 void StageActor::take(Message& message) {

@@ -16,6 +16,8 @@ constexpr double no_value = std::numeric_limits<double>::quiet_NaN();
 constexpr std::size_t label_bytes = 120;
 /// A key that was in none of this many of the latest windows gives up its place first.
 constexpr std::uint64_t stale_windows = 50;
+/// Choosing a key to give up costs as much as many rows, and with sessions every row may ask for it.
+constexpr int rankings_per_digest = 2048;
 
 /// What the step's output columns are to a chart.
 struct Roles {
@@ -65,7 +67,12 @@ class ResultCharts::Chart {
   explicit Chart(const StepRef& step) : roles_(roles_of(*step)), zone_(step.plan->time_zone) {}
 
   const Roles& roles() const { return roles_; }
-  void leave_out_rows() { partial_ = true; }
+
+  void add(const Queue& queue, Micros now) {
+    partial_ = partial_ || queue.overflowed;
+    rankings_left_ = rankings_per_digest;
+    for (const BatchPtr& batch : queue.batches) add(*batch, now);
+  }
 
   void add(const Batch& batch, Micros now) {
     if (roles_.measures.empty()) return;
@@ -132,28 +139,37 @@ class ResultCharts::Chart {
   void begin_window(Micros time) {
     newest_ = time;
     ++windows_;
-    weakest_ = nullptr;
+    challengers_.clear();
   }
 
   /// Null for a key that is not worth following.
   Series* series_for(std::uint64_t hash, const Batch& batch, std::uint32_t slot) {
     auto known = std::ranges::find(series_, hash, &Series::hash);
     if (known != series_.end()) return &*known;
-    Series* place = nullptr;
-    if (series_.size() < keys_followed) {
-      place = &series_.emplace_back();
-    } else {
-      partial_ = true;
-      if (!weakest_)
-        weakest_ =
-            &*std::ranges::min_element(series_, {}, [&](const Series& series) { return rank_of(series, 0); });
-      if (Rank(true, for_ranking(number_at(*batch.columns[roles_.measures[0]], slot))) <=
-          rank_of(*weakest_, 0))
-        return nullptr;
-      place = std::exchange(weakest_, nullptr);
-    }
-    *place = {hash, label_of(batch, slot)};
+    Series* place = series_.size() < keys_followed
+                        ? &series_.emplace_back()
+                        : beaten_by({true, for_ranking(number_at(*batch.columns[roles_.measures[0]], slot))});
+    if (place) *place = {hash, label_of(batch, slot)};
     return place;
+  }
+
+  /// The series that gives its place to a key of this rank, if any. The better half are safe for a whole
+  /// window, since their own rows of that window may be yet to come.
+  Series* beaten_by(Rank rank) {
+    partial_ = true;
+    if (rankings_left_ == 0) return nullptr;
+    auto by_rank = [&](const Series* series) { return rank_of(*series, 0); };
+    if (challengers_.empty()) {
+      for (Series& series : series_) challengers_.push_back(&series);
+      std::ranges::nth_element(challengers_, challengers_.begin() + keys_followed / 2, {}, by_rank);
+      challengers_.resize(keys_followed / 2);
+      weakest_ = nullptr;
+    }
+    if (!weakest_) {
+      weakest_ = std::ranges::min(challengers_, {}, by_rank);
+      --rankings_left_;
+    }
+    return rank > by_rank(weakest_) ? std::exchange(weakest_, nullptr) : nullptr;
   }
 
   std::string label_of(const Batch& batch, std::uint32_t slot) const {
@@ -185,8 +201,10 @@ class ResultCharts::Chart {
   Roles roles_;
   Zone zone_;
   std::vector<Series> series_;
-  /// The one to give up next, if known. `series_` is full by then, so it does not move.
+  /// The worse half, and the one to give up next, once known. `series_` is full by then, so it does not move.
+  std::vector<Series*> challengers_;
   Series* weakest_ = nullptr;
+  int rankings_left_ = 0;
   Micros newest_ = start_of_time;
   std::uint64_t windows_ = 0;
   /// Some keys or rows are not drawn.
@@ -222,8 +240,7 @@ void ResultCharts::digest(Micros now) {
     std::erase_if(charts_, [&](const auto& entry) { return !plan.find(entry.first); });
     std::unique_ptr<Chart>& chart = charts_[name];
     if (!chart || chart->roles() != roles_of(*queue.step)) chart = std::make_unique<Chart>(queue.step);
-    if (queue.overflowed) chart->leave_out_rows();
-    for (const BatchPtr& batch : queue.batches) chart->add(*batch, now);
+    chart->add(queue, now);
   }
 }
 

@@ -13,8 +13,7 @@ Exit serve(const Arguments& arguments) {
   std::optional<ListenAddress> address = ListenAddress::parse(arguments.text("--listen"));
   if (!address) throw UsageError("--listen takes a port, or HOST:PORT");
   Signals signals;
-  Console console(arguments.text("--log-format") == "json" ? LogFormat::json : LogFormat::plain,
-                  Verbosity::normal);
+  Console console(log_format_from(arguments), Verbosity::normal);
   console.stamp_lines();
   NodeServer node(*address, [&](Severity severity, const std::string& step, const std::string& message) {
     console.log(severity, step, message);
@@ -35,10 +34,7 @@ Command node_command() {
       "node",
       "Host actors for jobs that are launched elsewhere",
       {{"--listen", "[HOST:]PORT", "Where to listen; a bare port means loopback", Option::Occurs::required},
-       {.name = "--log-format",
-        .value = "FORMAT",
-        .help = "How standard error is written",
-        .choices = {"plain", "json"}}},
+       log_format_option()},
       serve};
 }
 

@@ -18,7 +18,7 @@ Exit run(const Arguments& arguments) {
   if (arguments.has("--admin"))
     options.admin = admin_access_from(arguments.text("--admin"), arguments.list("--admin-host"));
   if (arguments.has("--quiet")) options.verbosity = Verbosity::quiet;
-  if (arguments.text("--log-format") == "json") options.log_format = LogFormat::json;
+  options.log_format = log_format_from(arguments);
   return run_session(options);
 }
 
@@ -40,10 +40,7 @@ Command run_command() {
            {"--admin", "[HOST:]PORT", "Serve the live page, /status, /metrics and /healthz"},
            {"--admin-host", "NAME", "Let --admin answer under this host name too", Occurs::repeated},
            {"--node", "NAME=HOST:PORT", "Spread the job over this node too", Occurs::repeated},
-           {.name = "--log-format",
-            .value = "FORMAT",
-            .help = "How standard error is written",
-            .choices = {"plain", "json"}}},
+           log_format_option()},
           run};
 }
 

@@ -62,6 +62,13 @@ Sentence dead_end(const Reading& reading) {
   return {};
 }
 
+/// Such a step's timers only make it forget.
+bool emits_at_once(const Step& step) {
+  const auto* dedup = step.as<DedupStep>();
+  return dedup && (dedup->emit == DedupStep::Emit::changes ||
+                   (dedup->keep == DedupStep::Keep::first && dedup->order == DedupStep::Order::arrival));
+}
+
 bool on_wall_clock(const Step& step) {
   const auto* window = step.as<WindowStep>();
   return window ? window->time == TimeDomain::processing : !step.input.has_event_time;
@@ -80,7 +87,7 @@ Sentence event_time_wait(const Reading& reading, std::size_t step, Micros due) {
                               time_in_words(due, zone), time_in_words(due + *spec.watermark_delay, zone),
                               source_in_words(reading, source));
   const std::string& partition = figures.source.slowest_partition;
-  if (!partition.empty() && figures.source.address.empty()) text += fmt::format(" ({})", partition);
+  if (!partition.empty() && partition != spec.type) text += fmt::format(" ({})", partition);
   if (figures.source.ahead_rows > 0 && figures.source.ahead_rows >= figures.rows_out) {
     return text + "; every row so far was ahead of the wall clock and did not move it, so check time_zone";
   }
@@ -95,7 +102,9 @@ Sentence timed_result(const Reading& reading) {
   double least_gap = 0;
   for (std::size_t index = 0; index < reading.steps.size(); ++index) {
     const StepStatus& figures = reading.steps[index];
-    if (figures.kernel.next_result.value_or(end_of_time) == end_of_time) continue;
+    if (figures.kernel.next_result.value_or(end_of_time) == end_of_time ||
+        emits_at_once(reading.plan->steps[index]))
+      continue;
     Micros clock = on_wall_clock(reading.plan->steps[index]) ? reading.now : figures.watermark;
     double gap = seconds_of(*figures.kernel.next_result) - seconds_of(clock);
     if (nearest && gap >= least_gap) continue;

@@ -132,7 +132,7 @@ std::string_view name_of(JobStatus::Phase phase) {
 
 Monitor::Monitor(const Job& job) : job_(job), older_(job.status()), newer_(older_) {}
 
-void Monitor::sample() {
+Reading Monitor::sample() {
   JobStatus status = job_.status();
   std::scoped_lock lock(mutex_);
   older_ = std::exchange(newer_, std::move(status));
@@ -140,6 +140,7 @@ void Monitor::sample() {
   const Totals& totals = reading.totals;
   history_.push_back({reading.now, totals.rate_in, totals.rate_out, reading.lag_of(totals.watermark)});
   if (history_.size() > history_points) history_.pop_front();
+  return reading;
 }
 
 Reading Monitor::read() const {

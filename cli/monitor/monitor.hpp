@@ -69,7 +69,7 @@ class Monitor {
   explicit Monitor(const Job& job);
 
   /// Call every `sample_interval`.
-  void sample();
+  Reading sample();
   /// The counters as they are now, and the rates over the last second or two.
   Reading read() const;
   std::vector<Point> history() const;

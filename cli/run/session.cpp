@@ -168,7 +168,8 @@ class Session {
   }
 
   void sample() {
-    monitor_->sample();
+    Reading reading = monitor_->sample();
+    if (reading.plan->live()) lateness_.check(reading, console_);
     console_.unfold(SteadyClock::now());
     if (site_) site_->charts().digest(system_clock()->now());
   }
@@ -240,6 +241,7 @@ class Session {
   const bool shares_terminal_;
   std::atomic<bool> stop_asked_ = false;
   std::uint64_t ticks_ = 0;
+  LatenessAlarm lateness_;
   std::mutex reloading_;
   // Each of these may use the ones above it.
   Signals signals_;

@@ -80,6 +80,17 @@ std::string progress_line(const Reading& reading, std::size_t width) {
   return line.substr(0, width);
 }
 
+void LatenessAlarm::check(const Reading& reading, Console& console) {
+  for (std::size_t index = 0; index < reading.steps.size(); ++index) {
+    const StepStatus& step = reading.steps[index];
+    if (step.kernel.late_rows == 0 || reading.plan->steps[index].side_output_used) continue;
+    auto [reported, first] = reported_.try_emplace(step.name, step.kernel.worst_lateness);
+    if (!first && step.kernel.worst_lateness / 2 <= reported->second) continue;
+    reported->second = step.kernel.worst_lateness;
+    report_late(reading, index, console);
+  }
+}
+
 void summarise(const Reading& reading, Verbosity verbosity, Console& console) {
   for (std::size_t index = 0; index < reading.steps.size(); ++index) report_losses(reading, index, console);
   if (verbosity == Verbosity::quiet) return;

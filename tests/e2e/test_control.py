@@ -75,6 +75,12 @@ class Status(FollowingTest):
         self.order("01:05", 1)
         running.wait_for(lambda: self.totals() == ["5"], "the result")
 
+    def test_a_live_job_speaks_of_late_rows_as_they_come(self):
+        running = self.start(self.path)
+        self.order("01:30", 1)
+        self.order("00:10", 1)
+        running.wait_for(lambda: "1 late row dropped, by up to 26s" in running.stderr(), "the warning")
+
     def test_it_names_a_filter_that_lets_nothing_through(self):
         running = self.start(self.path, "--set", "LEAST=100")
         self.order("00:10", 5)
@@ -110,7 +116,7 @@ class Reload(FollowingTest):
     def test_a_broken_file_leaves_the_job_running(self):
         running = self.start_with_a_row()
         self.job(JOB.replace("sum(amount)", "sum(amont)"))
-        self.assertRegex(self.weir("reload", "job.toml", expect=2).stderr, r"job\.toml:20:\d+")
+        self.assertRegex(self.weir("reload", "job.toml", expect=2).stderr, r"job\.toml:19:\d+")
         running.signal(signal.SIGHUP)
         running.wait_for(lambda: running.stderr().count("not reloaded") == 2, "both refusals in the log")
         running.stop("--drain")

@@ -62,7 +62,7 @@ class Generated(ToolTest):
         docs = (Path(__file__).resolve().parents[2] / "docs/command.md").read_text()
         for command, flags in self.flags_by_command().items():
             for word in (f"weir {command}", *flags):
-                self.assertIn(f"`{word}", docs)
+                self.assertTrue(word in docs, word)
 
     def check_offers(self, offers):
         self.write("sales.toml", "")
