@@ -58,13 +58,10 @@ void BatchBuilder::require_event_times(std::size_t rows) {
   if (!shape_.event_time) return;
   const Column& times = *columns_[*shape_.event_time];
   if (times.validity() == nullptr) return;
-  auto wanted = std::find_if(shape_.columns.begin(), shape_.columns.end(),
-                             [&](const auto& column) { return column.index == shape_.event_time; });
   for (std::size_t row = 0; row < rows; ++row) {
     if (!times.is_null(rows_ + row)) continue;
     faults_.push_back(
-        {row, fmt::format("column {}: the value is missing or NULL, but it is the row's event time",
-                          shown(shape_.inputs[wanted->input]))});
+        {row, fmt::format("column {}: {}", shown(shape_.event_time_input), no_event_time_cause)});
   }
 }
 

@@ -71,7 +71,7 @@ Cells ColumnReader::without_null_spellings(Cells cells, std::size_t rows) {
     for (std::size_t row = 0; row < rows; ++row) {
       Cell cell = cells[row];
       bool same =
-          (cell.size() == spelling.size()) & ((load<std::uint64_t>(text + cell.begin()) & mask) == head);
+          ((cell.size() ^ spelling.size()) | ((load<std::uint64_t>(text + cell.begin()) & mask) ^ head)) == 0;
       if (is_long ? same || cell.kind == Cell::escaped : cell.kind == Cell::escaped) [[unlikely]] {
         same = text_of(cells[row]) == spelling;
       }

@@ -15,17 +15,6 @@ constexpr std::size_t most_members = 4 * limits::columns;
 
 constexpr const char* too_deep = "less nesting";
 
-/// Gives `known`. Where that equals `guess`, the result depends on `guess` alone, so that the processor can
-/// go on before it has worked `known` out. The asm statements keep the compiler from seeing through this.
-[[gnu::always_inline]] inline const char* same_but_sooner(const char* known, const char* guess) {
-  std::ptrdiff_t error = known - guess;
-  asm("" : "+r"(error));
-  if (error == 0) [[likely]]
-    return guess;
-  asm volatile("" : "+r"(known));
-  return known;
-}
-
 }  // namespace
 
 JsonWalker::JsonWalker(const Decoder::Shape& shape, std::string_view text, Lines lines)
@@ -49,28 +38,21 @@ const char* JsonWalker::walk(const char* at, const char* end, Cell* cells, Buffe
   return at;
 }
 
-[[gnu::always_inline]] inline const char* JsonWalker::next_stop(const char* at) {
-  auto offset = static_cast<std::uint32_t>(at - text_);
-  const std::uint32_t* stop = stop_ + 1;
-  while (*stop < offset) stop = *stop == 0 ? list_stops(offset) : stop + 1;
-  stop_ = stop;
-  return text_ + *stop;
-}
-
-const std::uint32_t* JsonWalker::list_stops(std::uint32_t offset) {
+/// The first stop from `offset` on, or the final zero if there is none near.
+const std::uint32_t* JsonWalker::find_stop(std::uint32_t offset) {
+  for (const std::uint32_t* stop = stop_ + 1; *stop != 0; ++stop) {
+    if (*stop >= offset) return stop;
+  }
   std::size_t until = std::min(offset + stops_.size() - 2, text_size_);
-  std::uint32_t* last = list_json_stops({text_, until}, offset, stops_.data());
-  last[0] = static_cast<std::uint32_t>(until);
-  last[1] = 0;
-  return stops_.data();
+  *list_json_stops({text_, until}, offset, &stops_[1]) = 0;
+  return &stops_[1];
 }
 
 [[gnu::always_inline]] inline bool JsonWalker::leads(const char* at, const Member* member) const {
-  if (member == nullptr) return false;
+  if (member == nullptr || (bits_of(load<Bytes16>(at) == member->lead_start) | member->beyond_lead) != 0xffff) return false;
   std::string_view lead = member->lead;
-  if ((bits_of(load<Bytes16>(at) == load<Bytes16>(lead.data())) & member->lead_bits) != member->lead_bits)
-    return false;
   if (at + lead.size() >= end_) return false;
+  if (lead.size() <= 16) [[likely]] return true;
   // The last comparison overlaps the one before it.
   for (std::size_t done = 16; done < lead.size(); done += 16) {
     std::size_t from = std::min(done, lead.size() - 16);
@@ -79,8 +61,23 @@ const std::uint32_t* JsonWalker::list_stops(std::uint32_t offset) {
   return true;
 }
 
-[[gnu::always_inline]] inline const char* JsonWalker::value(const char* at, Member& member, int depth,
-                                                            Cell& cell) {
+/// A value mostly ends at the next stop. Checking that, rather than searching for its end, lets the processor
+/// start on the next value at once.
+[[gnu::always_inline]] inline const char* JsonWalker::value(const char* at, Member& member, int depth, Cell& cell) {
+  auto offset = static_cast<std::uint32_t>(at - text_);
+  const std::uint32_t* stop = stop_ + 1;
+  if (*stop < offset) [[unlikely]] stop = find_stop(offset);
+  const std::uint32_t size = *stop - offset;
+  if (*stop > offset && size <= json::longest_plain && at + size < end_ && json::read_plain(at, size, offset, cell)) [[likely]] {
+    stop_ = stop;
+    return at + size;
+  }
+  // The stop may be the end of the first value within this one.
+  stop_ = stop - 1;
+  return any_value(at, member, depth, cell);
+}
+
+const char* JsonWalker::any_value(const char* at, Member& member, int depth, Cell& cell) {
   auto offset = [this](const char* position) { return static_cast<std::uint32_t>(position - text_); };
   if (*at == '"') {
     const char* after = json::skip_string(at, end_, cell.kind);
@@ -95,10 +92,6 @@ const std::uint32_t* JsonWalker::list_stops(std::uint32_t offset) {
     cell = {offset(at) - 1, offset(after)};
     return after;
   }
-  return other_value(at, member, depth, cell);
-}
-
-const char* JsonWalker::other_value(const char* at, Member& member, int depth, Cell& cell) {
   auto starts_with = [&](const char* four) {
     return load<std::uint32_t>(at) == load<std::uint32_t>(four) && end_ - at >= 4;
   };
@@ -115,9 +108,9 @@ const char* JsonWalker::other_value(const char* at, Member& member, int depth, C
     if (after == nullptr) return nullptr;
   } else {
     after = skip_space(at);
-    return after == at || after == end_ ? fail(after, "a value") : value(after, member, depth, cell);
+    return after == at || after == end_ ? fail(after, "a value") : any_value(after, member, depth, cell);
   }
-  cell = {static_cast<std::uint32_t>(at - text_ - 1), static_cast<std::uint32_t>(after - text_)};
+  cell = {offset(at) - 1, offset(after)};
   return after;
 }
 
@@ -136,10 +129,8 @@ const char* JsonWalker::object(const char* at, Member& parent, int depth) {
       if (member == nullptr) return nullptr;
     }
     const char* start = at;
-    const char* likely_end = next_stop(at);
     at = value(at, *member, depth, member->input < 0 ? unwanted : cells_[member->input]);
     if (at == nullptr) return nullptr;
-    at = same_but_sooner(at, likely_end);
     if (member->goes_to_rest) carry(start - member->lead.size() + member->key_offset, at);
     if (*at == '}' && at < end_) return at + 1;
     guesses = &member->next;
@@ -190,7 +181,7 @@ std::pair<JsonWalker::Member*, const char*> JsonWalker::learn(const char* at, Me
                    : remembered            ? members_.emplace_back()
                                            : spare(depth);
   if (known == by_lead_.end()) {
-    member = {lead, (1U << std::min<std::size_t>(lead.size(), 16)) - 1, key_offset};
+    member = {load<Bytes16>(lead.data()), lead, 0xffffU << std::min<std::size_t>(lead.size(), 16) & 0xffff, key_offset};
     if (parent.path) identify(member, parent, {key + 1, key_end - 1});
     if (remembered) by_lead_.emplace(std::pair(&parent, lead), &member);
   }

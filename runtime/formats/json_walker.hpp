@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "runtime/formats/bytes16.hpp"
 #include "runtime/formats/cells.hpp"
 #include "runtime/formats/shape.hpp"
 
@@ -40,10 +41,11 @@ class JsonWalker {
   using Guesses = std::array<Member*, 2>;
 
   struct Member {
-    /// From the opening brace or the value before, up to this member's value: `, "id": `.
+    Bytes16 lead_start{};
+ /// From the opening brace or the value before, up to this member's value: `, "id": `.
     std::string_view lead;
-    /// A bit for each of the lead's first 16 bytes.
-    std::uint32_t lead_bits = 0;
+    /// A bit for each byte of `lead_start` that is no part of the lead.
+ std::uint32_t beyond_lead = 0;
     /// Where in the lead its key starts.
     std::uint32_t key_offset = 0;
     /// In Shape::inputs, or -1.
@@ -61,13 +63,11 @@ class JsonWalker {
   const char* object(const char* at, Member& parent, int depth);
   const char* array(const char* at, Member& parent, int depth);
   const char* value(const char* at, Member& member, int depth, Cell& cell);
-  const char* other_value(const char* at, Member& member, int depth, Cell& cell);
+  const char* any_value(const char* at, Member& member, int depth, Cell& cell);
   bool leads(const char* at, const Member* member) const;
   std::pair<Member*, const char*> learn(const char* at, Member& parent, Guesses& guesses, int depth);
   Member& spare(int depth);
-  /// Where the value at `at` most likely ends.
-  const char* next_stop(const char* at);
-  const std::uint32_t* list_stops(std::uint32_t offset);
+  const std::uint32_t* find_stop(std::uint32_t offset);
   void identify(Member& member, const Member& parent, std::string_view key);
   void carry(const char* begin, const char* end);
   const char* skip_space(const char* at) const;
@@ -84,8 +84,8 @@ class JsonWalker {
   std::vector<bool> seen_;
   std::vector<std::string> other_fields_;
 
-  /// The offsets of commas and closing braces in some stretch of the text, and then a zero.
-  std::array<std::uint32_t, 4096 + 2> stops_;
+  /// From index 1: the offsets of commas and closing brackets in some stretch of the text, then a zero.
+ std::array<std::uint32_t, 4096 + 2> stops_;
   /// The last one used.
   const std::uint32_t* stop_ = no_stops.data();
   static constexpr std::array<std::uint32_t, 2> no_stops{};

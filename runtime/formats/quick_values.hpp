@@ -54,7 +54,7 @@ struct Int : CellByCell {
     if (cell.after < 32) [[unlikely]]
       return false;
     // Without its digits, a minus is left in the text and fails there.
-    std::uint32_t minus = (text[cell.begin()] == '-') & (cell.size() > 1);
+    std::uint32_t minus = static_cast<std::uint32_t>(text[cell.begin()] == '-') & (cell.size() > 1);
     std::uint64_t magnitude = 0;
     if (!digits_before(text + cell.after, cell.size() - minus, magnitude)) return false;
     if (cell.size() > 16 && magnitude >> 63 != 0) return false;

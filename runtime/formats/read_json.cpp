@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "dsl/suggest.hpp"
 #include "runtime/formats/json_walker.hpp"
 #include "runtime/formats/read_records.hpp"
 #include "runtime/formats/scan.hpp"
@@ -84,10 +85,26 @@ class JsonReader {
     decoded.seen.assign(shape_.column_count, false);
     for (const auto& wanted : shape_.columns) decoded.seen[wanted.index] = walker_.seen()[wanted.input];
     decoded.other_fields = std::move(walker_.other_fields());
+    for (BadRow& bad : decoded.bad) {
+      if (bad.reason.ends_with(no_event_time_cause)) bad.reason += advise_on_event_time(bad.record);
+    }
     return decoded;
   }
 
  private:
+  /// Looks at the one record alone, so that its reason doesn't depend on where the input was cut.
+  std::string advise_on_event_time(std::string_view record) {
+    Buffer text;
+    text.append(trimmed(record));
+    Buffer rest;
+    JsonWalker walker(shape_, text.view(), JsonWalker::Lines::many);
+    walker.walk(text.data(), text.data() + text.size(), cells_.data(), &rest);
+    const std::vector<std::string>& others = walker.other_fields();
+    if (others.empty() || walker.seen()[shape_.input_numbers.at(shape_.event_time_input)]) return {};
+    auto near = nearest_name(shape_.event_time_input, others);
+    return near ? "; did you mean " + shown(*near) + "?" : "; the record's other fields are " + list_names(others);
+  }
+
   static const char* skip_blanks(const char* at, const char* end) {
     while (at != end && *at != '\n' && is_space(*at)) ++at;
     return at;

@@ -61,7 +61,7 @@ struct CsvRun {
 /// for each byte.
 CsvRun scan_csv_run(std::string_view text, std::size_t from, const Layout& layout, std::uint32_t* ends);
 
-/// Lists the offsets of the commas and closing braces from `from` on, in strings too, but not in the last
+/// Lists the offsets of the commas and closing brackets from `from` on, in strings too, but not in the last
 /// few bytes. `out` needs room for an entry for each byte. Returns the list's end.
 std::uint32_t* list_json_stops(std::string_view text, std::size_t from, std::uint32_t* out);
 

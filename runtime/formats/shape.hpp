@@ -47,7 +47,8 @@ struct Decoder::Shape {
   /// Indexes in the batch. `rest` is absent where nothing reads it.
   std::optional<std::size_t> event_time;
   std::optional<std::size_t> rest;
-  bool takes_all_fields = false;
+  std::string event_time_input;
+ bool takes_all_fields = false;
 
   std::vector<std::string> nulls;
   bool has_header;

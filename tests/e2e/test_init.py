@@ -41,9 +41,9 @@ class InitTest(WeirTest):
         self.assertRegex(job, r"%m/%d/%Y.*CHECK.*%d/%m/%Y")
 
     def test_nested_json_in_gzip(self):
-        line = b'{"createdAt":1714554300000,"user":{"id":7,"geo":{"city":"Oslo"}},"tags":[1],"n":2}\n'
+        line = b'{"createdAt":1714554300000,"user":{"id":7,"geo":{"city":"Oslo"}},"tags":[1],"v":"17.4"}\n'
         job, rows = self.init_and_run("events.json.gz", gzip.compress(line * 3))
-        for part in ("createdAt timestamp(epoch_ms)", "user.geo.city string AS user_geo_city", "user.id int", "tags string"):
+        for part in ("createdAt timestamp(epoch_ms)", "user.geo.city string AS user_geo_city", "user.id int", "tags string", "v string"):
             self.assertIn(part, job)
         self.assertEqual([(r["window_start"], r["row_count"]) for r in rows], [("2024-05-01T09:05:00Z", "3")])
 

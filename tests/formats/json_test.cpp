@@ -95,6 +95,15 @@ TEST_CASE("a column that never appears is named, with the near name") {
   CHECK(read("{\"id\":1}\n{\"user\":{\"name\":null},\"ok\":null}\n").absent_column.empty());
 }
 
+TEST_CASE("a record without its event time names the near field") {
+  Reading reading = read("{\"time\":\"2024-05-01\"}\n{\"data\":[]}\n{\"tiem\":null,\"n\":1}",
+                         "columns = ['tiem timestamp']\nevent_time = 'tiem'");
+  REQUIRE(reading.reasons.size() == 3);
+  CHECK(reading.reasons[0].ends_with("event time; did you mean 'time'?"));
+  CHECK(reading.reasons[1].ends_with("other fields are 'data'"));
+  CHECK(reading.reasons[2].ends_with("event time"));
+}
+
 TEST_CASE("each JSON message is one record") {
   Reading reading =
       Source("json", events).read_messages({"{\n\"id\":1}", "{\"id\":2", "}", "", "{}{}", "{\"id\":3}\n"});
@@ -118,7 +127,7 @@ std::string mutated(std::mt19937& random) {
   std::string text =
       random() % 2 == 0
           ? R"({"a rather long key, of over 32 bytes":-10.5e+3,"v":"x\"y\u00e9","w":[true,{"v":null},0]})"
-          : R"({ "v": "0123456789abcdefghij", "w": {"z": [[], {}], "n": 12345678901234567890} })";
+          : R"({ "v": "0123456789abcdefghij", "w": {"z": [[], {},-0.5,""], "n": 12345678901234567890,"m":10.25} })";
   constexpr std::string_view strays = "{}[]\",:\\ 01.e-tu\t";
   for (std::size_t changes = random() % 3; changes > 0; --changes) {
     text.replace(random() % text.size(), random() % 2, random() % 2, strays[random() % strays.size()]);

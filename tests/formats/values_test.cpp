@@ -6,6 +6,7 @@
 #include "runtime/formats/calendar.hpp"
 #include "runtime/formats/parse_value.hpp"
 #include "runtime/formats/print_value.hpp"
+#include "runtime/formats/vector_width.hpp"
 #include "tests/formats/reading.hpp"
 
 namespace weir::test {
@@ -186,7 +187,10 @@ TEST_CASE("a column reads each value as parse_value does") {
       std::string value = cell.empty() ? "~" : read(cell, type, times);
       if (!value.starts_with('\'')) expected.push_back(fmt::format("{}|{}", n, value));
     }
-    Reading reading = source.read(text);
+    limit_vector_width(static_cast<VectorWidth>(random() % 3));
+ Reading reading = source.read(text);
+ limit_vector_width(VectorWidth::avx512);
+ CHECK(reading == source.read(text, 1000));
     CAPTURE(declared);
     CHECK(expected.size() > 100);
     CHECK(reading.rows.size() + reading.bad.size() == 6000);

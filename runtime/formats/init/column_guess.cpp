@@ -90,8 +90,9 @@ bool has_word(std::string_view name, std::string_view words) {
   return false;
 }
 
-ColumnGuess guess_column(std::string_view name, const Column& text, Comma comma) {
-  ColumnGuess guess;
+ColumnGuess guess_column(std::string_view name, const Sample& sample, std::size_t column) {
+ const Column& text = *sample.rows.columns[column];
+ ColumnGuess guess;
   Values values;
   std::set<std::string_view> distinct;
   for (std::size_t row = 0; row < text.size(); ++row) {
@@ -111,7 +112,9 @@ ColumnGuess guess_column(std::string_view name, const Column& text, Comma comma)
     bool truth = false;
     return value.size() > 1 && parse_bool(value, truth) == Misread::none;
   });
-  Type type = is_bool ? Type::boolean() : guess_number(name, values, comma).value_or(Type::string());
+  Type type = is_bool ? Type::boolean() : guess_number(name, values, sample.comma).value_or(Type::string());
+  // What JSON puts in quotes is meant as text, such as the version "17.10"; only money is quoted to stay exact.
+  if (sample.quoted[column] && type.kind != TypeKind::decimal) type = Type::string();
   guess.kind = type.kind;
   guess.type = to_string(type);
   if (type.kind == TypeKind::string) guess.null_spellings.clear();

@@ -5,8 +5,7 @@
 #include <set>
 #include <string>
 
-#include "runtime/data/column.hpp"
-#include "runtime/formats/parse_value.hpp"
+#include "runtime/formats/init/sample.hpp"
 
 namespace weir {
 
@@ -27,8 +26,8 @@ struct ColumnGuess {
   static constexpr std::size_t many_values = 256;
 };
 
-/// `name` is in snake_case. It decides only what the values can't: epoch or int, and decimal or float.
-ColumnGuess guess_column(std::string_view name, const Column& text, Comma comma);
+/// `name` is in snake_case. It decides only what the values can't, such as epoch or int.
+ColumnGuess guess_column(std::string_view name, const Sample& sample, std::size_t column);
 
 /// Whether a name in snake_case has one of the space-separated `words`.
 bool has_word(std::string_view name, std::string_view words);

@@ -67,6 +67,15 @@ bool holds_objects(const Column& column) {
   return std::any_of(values, values + column.size(), is_object);
 }
 
+/// Values without escapes point into the text, so the byte before one tells.
+bool holds_json_strings(const Column& column, std::string_view text) {
+  const auto* values = column.data<std::string_view>();
+  const auto* first = std::find_if(values, values + column.size(), [&](std::string_view value) {
+    return !value.empty() && std::less{}(text.data(), value.data()) && std::less{}(value.data(), &text.back());
+  });
+  return first != values + column.size() && first->data()[-1] == '"';
+}
+
 /// Each round declares the fields that the one before found, and a made-up field within each object, which
 /// has the decoder name the object's real ones.
 void find_json_fields(const BufferPtr& text, Sample& sample) {
@@ -176,6 +185,9 @@ Sample read_sample(const std::filesystem::path& path) {
     }
     if (sample.names.empty()) throw Failure("it has no CSV header or JSON object to take columns from");
     decode(buffer, sample);
+    for (const ColumnPtr& column : sample.rows.columns) {
+      sample.quoted.push_back(sample.format == Format::json && holds_json_strings(*column, buffer->view()));
+    }
     return sample;
   } catch (const Failure& failure) {
     throw Failure(fmt::format("can't make a job for {}: {}", path.string(), failure.what()));

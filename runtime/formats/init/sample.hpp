@@ -18,7 +18,9 @@ struct Sample {
   std::vector<std::string> names;
   /// A string column for each name.
   Batch rows;
-  std::size_t bad_rows = 0;
+  /// For each name, whether its values are JSON strings.
+ std::vector<bool> quoted;
+ std::size_t bad_rows = 0;
 };
 
 /// Throws Failure if the file can't be read, or holds neither CSV nor JSON.

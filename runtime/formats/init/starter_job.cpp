@@ -63,7 +63,7 @@ class JobWriter {
       const std::string& input = sample_.names[index];
       std::string snake = snake_case(input);
       columns_.push_back({input, claim(is_bare_name(input) && input[0] != '_' ? input : snake), snake,
-                          guess_column(snake, *sample_.rows.columns[index], sample_.comma)});
+                          guess_column(snake, sample_, index)});
     }
     time_ = first([](const Declared& column) {
       return column.guess.kind == TypeKind::timestamp && !column.guess.has_nulls;
