@@ -56,9 +56,9 @@ class RequestParser final : public http::basic_parser<true> {
   void on_finish_impl(error_code&) override {}
 };
 
-class HttpSession final : public Session {
+class HttpConversation final : public Conversation {
  public:
-  HttpSession(Connection& connection, const HttpHandlers& handlers)
+  HttpConversation(Connection& connection, const HttpHandlers& handlers)
       : connection_(connection), handlers_(handlers) {}
 
   void received(Block block) override {
@@ -194,7 +194,7 @@ class ListeningHttpServer final : public HttpServer {
  public:
   ListeningHttpServer(const ListenOptions& options, HttpHandlers handlers) : handlers_(std::move(handlers)) {
     auto start = [this](Connection& connection) {
-      return std::make_unique<HttpSession>(connection, handlers_);
+      return std::make_unique<HttpConversation>(connection, handlers_);
     };
     listener_ = listen_on(options, {.start = start});
   }

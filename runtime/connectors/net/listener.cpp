@@ -52,7 +52,7 @@ struct Hall {
   /// Waiting for room.
   std::deque<ClientPtr> parked;
   std::size_t held = 0;
-  /// Clients whose session may still receive.
+  /// Clients whose conversation may still receive.
   std::size_t receiving = 0;
   bool draining = false;
   bool stopping = false;
@@ -73,7 +73,7 @@ class Client final : public Connection, public std::enable_shared_from_this<Clie
     progressed(Patience::limited);
     wire_->shake_hands([self = shared_from_this()](Transfer greeting) {
       if (greeting.outcome != Outcome::done || self->gone_) return self->drop();
-      self->session_ = self->hall_.service.start(*self);
+      self->conversation_ = self->hall_.service.start(*self);
       self->read_next();
     });
   }
@@ -135,19 +135,19 @@ class Client final : public Connection, public std::enable_shared_from_this<Clie
   }
 
   void drain() {
-    if (!session_) return drop();
+    if (!conversation_) return drop();
     if (reading_ && receiving_) wire_->cancel();
   }
 
   void give_up() {
-    end(Session::Ending::broken);
+    end(Conversation::Ending::broken);
     close();
   }
 
   void drop() {
     if (gone_) return;
     ClientPtr self = shared_from_this();
-    end(Session::Ending::broken);
+    end(Conversation::Ending::broken);
     if (std::exchange(gone_, true)) return;
     wire_->close();
     hall_.clients.erase(place_);
@@ -184,14 +184,14 @@ class Client final : public Connection, public std::enable_shared_from_this<Clie
       outcome = more.outcome;
     }
     if (hall_.draining) drained_ += block.size;
-    if (receiving_ && block.size > 0) session_->received(std::move(block));
+    if (receiving_ && block.size > 0) conversation_->received(std::move(block));
     shed_memory();
     reading_ = false;
 
     if (outcome == Outcome::failed) return drop();
     if (outcome == Outcome::end_of_input) {
       input_over_ = true;
-      end(Session::Ending::finished);
+      end(Conversation::Ending::finished);
       if (closing_ && writing_.empty()) drop();
     } else if (hall_.draining && (outcome == Outcome::would_block || drained_ > drain_bytes)) {
       give_up();
@@ -207,9 +207,9 @@ class Client final : public Connection, public std::enable_shared_from_this<Clie
     }
   }
 
-  void end(Session::Ending ending) {
+  void end(Conversation::Ending ending) {
     if (!receiving_ || std::exchange(ending_, true)) return;
-    if (session_) session_->ended(ending);
+    if (conversation_) conversation_->ended(ending);
     stop_receiving();
   }
 
@@ -244,7 +244,7 @@ class Client final : public Connection, public std::enable_shared_from_this<Clie
   std::unique_ptr<Wire> wire_;
   std::string peer_;
   /// Null during the handshake.
-  std::unique_ptr<Session> session_;
+  std::unique_ptr<Conversation> conversation_;
   std::list<ClientPtr>::iterator place_;
   Moment progress_;
   Moment deadline_;

@@ -1,6 +1,7 @@
 // A TCP server, with or without TLS, on one thread of its own. It keeps clients from harming each other:
 // each gets one block a turn, and those that hold a place or memory and get nowhere are the first to go.
-// Protocols are Sessions, which see no socket. Unless said otherwise, calls belong to the server's thread.
+// Protocols are Conversations, which see no socket. Unless said otherwise, calls belong to the server's
+// thread.
 #pragma once
 
 #include <functional>
@@ -27,19 +28,19 @@ class Connection {
   virtual std::size_t unsent() const = 0;
   /// Whether input has arrived that has not been read.
   virtual bool has_unread() const = 0;
-  /// Only from within Session::received.
+  /// Only from within Conversation::received.
   virtual void pause() = 0;
   virtual void resume() = 0;
-  /// Sends what is unsent, then hangs up. The session hears no more.
+  /// Sends what is unsent, then hangs up. The conversation hears no more.
   virtual void close() = 0;
 
   /// The client has finished something. Says how long it may take over the next.
   virtual void progressed(Patience patience) = 0;
-  /// How much unfinished input the session keeps.
+  /// How much unfinished input the conversation keeps.
   virtual void set_held(std::size_t bytes) = 0;
 };
 
-class Session {
+class Conversation {
  public:
   enum class Ending : std::uint8_t {
     /// The client has sent all it meant to, and may still be listening.
@@ -48,14 +49,14 @@ class Session {
     broken,
   };
 
-  virtual ~Session() = default;
+  virtual ~Conversation() = default;
   virtual void received(Block block) = 0;
-  /// Nothing more will be received. After `finished`, the session must close the connection.
+  /// Nothing more will be received. After `finished`, the conversation must close the connection.
   virtual void ended(Ending ending) = 0;
 };
 
 struct Service {
-  std::function<std::unique_ptr<Session>(Connection&)> start;
+  std::function<std::unique_ptr<Conversation>(Connection&)> start;
   /// Optional. Once it has said no, nothing is read until Listener::room_made.
   std::function<bool()> has_room;
 };
@@ -68,7 +69,7 @@ class Listener {
   // Thread-safe.
   virtual ListenAddress address() const = 0;
   virtual void room_made() = 0;
-  /// Stops listening, passes on what clients have already sent, ends every session, and calls `done`.
+  /// Stops listening, passes on what clients have already sent, ends every conversation, and calls `done`.
   /// A later call replaces `done`.
   virtual void drain(std::function<void()> done) = 0;
 };

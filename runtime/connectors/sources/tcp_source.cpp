@@ -17,7 +17,7 @@ constexpr std::size_t longest_greeting = 8 << 10;
 constexpr std::size_t most_untold = 64 << 10;
 constexpr int most_told_at_once = 200;
 
-class Sender final : public Session {
+class Sender final : public Conversation {
  public:
   Sender(LoggedConnector& source, Connection& connection)
       : source_(source),
