@@ -19,5 +19,11 @@ target_link_libraries(weir_cli PUBLIC weir_actors PRIVATE CLI11::CLI11 absl::str
 target_compile_options(weir_cli PRIVATE $<$<CONFIG:Release>:-O1>)
 
 add_executable(weir main.cpp)
+# The library leaves the allocator to its host, and a sanitizer brings its own.
+option(WEIR_WITH_JEMALLOC "Link the command with jemalloc" ON)
+if(WEIR_WITH_JEMALLOC AND NOT WEIR_SANITIZE)
+  pkg_check_modules(jemalloc REQUIRED IMPORTED_TARGET jemalloc)
+  target_link_libraries(weir PRIVATE PkgConfig::jemalloc)
+endif()
 target_link_libraries(weir PRIVATE weir_cli)
 set_target_properties(weir PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")

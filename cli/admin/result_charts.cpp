@@ -69,26 +69,18 @@ class ResultCharts::Chart {
   const Roles& roles() const { return roles_; }
 
   void add(const Queue& queue, Micros now) {
+    if (roles_.measures.empty()) return;
     partial_ = partial_ || queue.overflowed;
     rankings_left_ = rankings_per_digest;
-    for (const BatchPtr& batch : queue.batches) add(*batch, now);
-  }
-
-  void add(const Batch& batch, Micros now) {
-    if (roles_.measures.empty()) return;
-    std::vector<ColumnPtr> keys;
-    for (std::size_t key : roles_.keys) keys.push_back(batch.columns[key]);
-    ColumnPtr hashes = hash_keys(keys, batch.slots);
-    const Column* ends = roles_.end ? batch.columns[*roles_.end].get() : nullptr;
-    for (std::size_t row = 0; row < batch.rows(); ++row) {
-      std::uint32_t slot = batch.slot(row);
-      Micros time = ends          ? ends->data<Micros>()[slot]
-                    : batch.times ? batch.times->data<Micros>()[slot] + 1
-                                  : now;
-      if (time > end_of_time / 2 || time < start_of_time / 2) time = newest_ == start_of_time ? now : newest_;
-      if (time > newest_) begin_window(time);
-      if (Series* series = series_for(hashes->data<std::uint64_t>()[slot], batch, slot))
-        put(*series, time, batch, slot);
+    // Each of the step's actors emits its own keys, window after window, but keys must meet in the same
+    // window.
+    std::vector<Result> results;
+    for (const BatchPtr& batch : queue.batches) list_results(*batch, now, results);
+    std::ranges::stable_sort(results, {}, &Result::time);
+    for (const Result& result : results) {
+      if (result.time > newest_) begin_window(result.time);
+      if (Series* series = series_for(result.hash, *result.batch, result.slot))
+        put(*series, result.time, *result.batch, result.slot);
     }
   }
 
@@ -118,6 +110,12 @@ class ResultCharts::Chart {
   }
 
  private:
+  struct Result {
+    Micros time = 0;
+    std::uint64_t hash = 0;
+    const Batch* batch = nullptr;
+    std::uint32_t slot = 0;
+  };
   struct Point {
     Micros time = 0;
     std::vector<double> values;
@@ -134,6 +132,20 @@ class ResultCharts::Chart {
 
   Rank rank_of(const Series& series, std::size_t column) const {
     return {windows_ - series.last_window < stale_windows, for_ranking(series.points.back().values[column])};
+  }
+
+  void list_results(const Batch& batch, Micros now, std::vector<Result>& results) const {
+    std::vector<ColumnPtr> keys;
+    for (std::size_t key : roles_.keys) keys.push_back(batch.columns[key]);
+    ColumnPtr hashes = hash_keys(keys, batch.slots);
+    const Column* ends = roles_.end ? batch.columns[*roles_.end].get() : nullptr;
+    for (std::size_t row = 0; row < batch.rows(); ++row) {
+      std::uint32_t slot = batch.slot(row);
+      Micros time = ends ? ends->data<Micros>()[slot] : batch.times ? batch.times->data<Micros>()[slot] : now;
+      // What a global window emits at the end of its input has no finite time.
+      if (time > end_of_time / 2 || time < start_of_time / 2) time = newest_ == start_of_time ? now : newest_;
+      results.push_back({time, hashes->data<std::uint64_t>()[slot], &batch, slot});
+    }
   }
 
   void begin_window(Micros time) {

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <map>
-#include <utility>
 
 #include "cli/words.hpp"
 
@@ -13,6 +12,7 @@ namespace {
 constexpr double held_back_share = 0.25;
 /// A step that works this share of the time has little to spare.
 constexpr double saturated_share = 0.7;
+constexpr std::size_t samples_kept = 3;
 
 JobStatus with_ends_counted(JobStatus status) {
   status.steps.resize(status.plan->steps.size());
@@ -22,7 +22,10 @@ JobStatus with_ends_counted(JobStatus status) {
     figures.name = step.name;
     if (step.as<SourceStep>())
       figures.rows_in = figures.rows_out + figures.source.skipped_rows + figures.source.rejected_rows;
-    if (step.as<SinkStep>()) figures.rows_out = figures.rows_in;
+    if (step.as<SinkStep>()) {
+      figures.rows_out = figures.rows_in;
+      figures.held_back = 0;  // No step comes after it, so its actors can only have waited for each other.
+    }
   }
   return status;
 }
@@ -130,13 +133,14 @@ std::string_view name_of(JobStatus::Phase phase) {
   return "ended";
 }
 
-Monitor::Monitor(const Job& job) : job_(job), older_(job.status()), newer_(older_) {}
+Monitor::Monitor(const Job& job) : job_(job), samples_{job.status()} {}
 
 Reading Monitor::sample() {
   JobStatus status = job_.status();
   std::scoped_lock lock(mutex_);
-  older_ = std::exchange(newer_, std::move(status));
-  Reading reading = reading_between(older_, newer_);
+  Reading reading = reading_between(samples_.back(), status);
+  samples_.push_back(std::move(status));
+  if (samples_.size() > samples_kept) samples_.pop_front();
   const Totals& totals = reading.totals;
   history_.push_back({reading.now, totals.rate_in, totals.rate_out, reading.lag_of(totals.watermark)});
   if (history_.size() > history_points) history_.pop_front();
@@ -145,7 +149,8 @@ Reading Monitor::sample() {
 
 Reading Monitor::read() const {
   std::scoped_lock lock(mutex_);
-  return reading_between(older_, job_.status());
+  JobStatus status = job_.status();
+  return reading_between(status.phase == JobStatus::Phase::ended ? status : samples_.front(), status);
 }
 
 std::vector<Monitor::Point> Monitor::history() const {

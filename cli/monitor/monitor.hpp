@@ -70,16 +70,15 @@ class Monitor {
 
   /// Call every `sample_interval`.
   Reading sample();
-  /// The counters as they are now, and the rates over the last second or two.
+  /// The counters as they are now, and the rates over the last two or three seconds.
   Reading read() const;
   std::vector<Point> history() const;
 
  private:
   const Job& job_;
   mutable std::mutex mutex_;
-  /// The last two samples. The newer may be too young to give a steady rate.
-  JobStatus older_;
-  JobStatus newer_;
+  /// The last few, oldest first. The newest may be too young to give a steady rate.
+  std::deque<JobStatus> samples_;
   std::deque<Point> history_;
 };
 

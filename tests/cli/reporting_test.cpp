@@ -125,17 +125,20 @@ TEST_CASE("a chart keeps only the latest points of the leading keys") {
   StepRef step{plan_with_window(by_minute), 1};
   ResultCharts charts;
   auto windows = static_cast<std::int64_t>(ResultCharts::points_per_key) + 1;
-  for (std::int64_t end = 1; end <= windows; ++end) {
+  // Two actors, of which the one with the greatest keys is behind.
+  for (std::int64_t first_shop : {0, 36}) {
     std::vector<Row> rows;
-    for (std::int64_t shop = 0; shop < 40; ++shop) {
-      rows.push_back({Timestamp{(end - 1) * minute}, Timestamp{end * minute}, shop, shop * end});
+    for (std::int64_t end = 1; end <= windows; ++end) {
+      for (std::int64_t shop = first_shop; shop < std::min<std::int64_t>(first_shop + 36, 40); ++shop) {
+        rows.push_back({Timestamp{(end - 1) * minute}, Timestamp{end * minute}, shop, shop * end * end});
+      }
     }
     charts.add(step, share(batch_of(step->output.fields, rows)));
   }
   charts.digest(0);
   std::string json = charts.json(step, 0).text();
   CHECK(has(json, R"("partial":true,"series":[{"key":"39","times":[120000,180000,)"));
-  CHECK(has(json, R"("values":[78,117,)"));
+  CHECK(has(json, R"("values":[156,351,)"));
   CHECK(has(json, R"("key":"34")"));
   CHECK(!has(json, R"("key":"33")"));
 }

@@ -81,7 +81,7 @@ class Endpoints(AdminTest):
         self.assertEqual((checked.returncode, checked.stdout + checked.stderr), (0, ""))
 
     def test_charts_follow_the_leading_keys_of_many(self):
-        self.serve()
+        self.serve("{}", "--parallelism", "1")
         self.sell(range(4), [f"shop {number}" for number in range(1, 1001)])
 
         def leaders():

@@ -98,6 +98,7 @@ class Status(FollowingTest):
         running = self.start(job, stdout=subprocess.PIPE)
         status = running.wait_for_status(lambda status: status["steps"][0]["backpressure"] > 0.9, "backpressure")
         self.assertEqual(status["bottleneck"], "out")
+        self.assertEqual(step_of(status, "out")["backpressure"], 0)
         running.wait_for_status(lambda status: "waiting for sink 'out'" in status["waiting_for"])
 
 

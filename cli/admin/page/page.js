@@ -28,7 +28,7 @@ function showHeadline(status) {
   document.title = `${status.name} · weir`;
   setText(byId("name"), status.name);
   showPhase(status.phase);
-  setText(byId("uptime"), `up ${duration(Math.round(status.uptime_seconds))}`);
+  setText(byId("uptime"), status.phase === "ended" ? "" : `up ${duration(Math.round(status.uptime_seconds))}`);
   setText(byId("sentence"), status.waiting_for);
   byId("sentence").classList.toggle("trouble", status.steps.some((step) => step.trouble));
 }

@@ -8,7 +8,7 @@ const [second, minute, hour, day] = [1e3, 60e3, 3600e3, 86400e3];
 const timeSteps = [
   ...[1, 2, 5, 10, 15, 30].flatMap((count) => [count * second, count * minute]),
   ...[1, 2, 3, 6, 12].map((count) => count * hour),
-  ...[1, 2, 7, 14, 30, 91, 182, 365, 1826, 3652, 36524].map((count) => count * day),
+  ...[1, 2, 7, 14].map((count) => count * day),
 ].sort((a, b) => a - b);
 
 /** Round numbers that cover zero and all the values. */
@@ -22,9 +22,23 @@ function valueTicks(values) {
   return Array.from({ length: Math.ceil(high / step) - first + 1 }, (_, index) => (first + index) * step);
 }
 
+/** Starts of months or years. At this scale the zone's offset can't be seen. */
+function monthTicks(from, to, count) {
+  const needed = (to - from) / (30 * day) / count;
+  const months = [1, 2, 3, 6, 12, 24, 60].find((size) => size >= needed) ?? Math.ceil(needed / 120) * 120;
+  const start = new Date(from);
+  const ticks = [];
+  for (let month = Math.ceil((start.getUTCFullYear() * 12 + start.getUTCMonth() + 1) / months) * months; ; month += months) {
+    const time = new Date(0).setUTCFullYear(0, month);
+    if (!(time <= to)) return ticks;
+    ticks.push([time, new Date(time).toISOString().slice(0, months < 12 ? 7 : 4)]);
+  }
+}
+
 /** Pairs of an instant that is round on the local clock and its label. */
 function timeTicks(from, to, count, clock) {
-  const step = timeSteps.find((size) => (to - from) / size <= count) ?? to - from;
+  const step = timeSteps.find((size) => (to - from) / size <= count);
+  if (!step) return monthTicks(from, to, count);
   const offset = Date.parse(`${clock(from).replace(" ", "T")}Z`) - Math.floor(from / second) * second;
   const ticks = [];
   for (let time = Math.ceil((from + offset) / step) * step - offset; time <= to; time += step) {
@@ -80,7 +94,7 @@ export class Plot {
     for (const [time, label] of timeTicks(from, to, (right - left) / 85, clock)) {
       if (x(time) < right - 16) picture.append(svg("text", { x: x(time), y: height - 4, "text-anchor": "middle" }, label));
     }
-    for (const line of series) picture.append(this.#line(line, x, y, series.length <= 2));
+    for (const line of series) picture.append(this.#line(line, x, y, series.length <= 2 && line === series[0]));
     const cursor = svg("g", {});
     picture.append(cursor);
     const legend = html("div", { class: "legend" });
