@@ -21,7 +21,7 @@ TimeRole role_of(const Expr& value, const Roles& input);
 ExprPtr window_time(const ExprPtr& window_end);
 
 /// The results of one window share an event time, so a tumbling window this short groups them again.
-inline constexpr Duration regrouping_size{Duration::Unit::micros, millisecond};
+inline constexpr Duration regrouping_size{Duration::Unit::micros, 1};
 
 /// Remembers what it has traced, so the plan may only grow.
 class TimeRoles {

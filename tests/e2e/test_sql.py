@@ -6,7 +6,7 @@ import unittest
 
 from conformance import CASES, SHAPES
 from harness import ROOT, WeirTest, csv_rows
-from rows import difference
+from rows import difference, out_of_order
 
 SINK = '[sink.out]\ninput = "q"\ntype = "stdout"\nformat = "csv"\n'
 
@@ -51,6 +51,7 @@ class Answers(WeirTest):
                 for actual in self.results(tables, query.read_text()):
                     rows = actual if expected[0][0] == "_op" else after_changes(actual)
                     self.assertIsNone(difference(expected, [expected[0], *rows[1:]], False))
+                    self.assertIsNone(out_of_order(rows))
 
     def test_queries_in_the_styles_of_flinks_manual(self):
         queries = sorted((ROOT / "tests" / "sql_cases").glob("*.sql"))
