@@ -66,16 +66,22 @@ class Answers(WeirTest):
 
 
 class Steps(WeirTest):
-    def live_job(self, query):
+    def live_job(self, query, **keys):
         rows = table("source.t", {"type": "stdin", "format": "csv", "columns": ["ts timestamp", "n int"],
                                   "event_time": "ts", "watermark_delay": "0s"})
-        return self.write("job.toml", rows + table("sql.q", {"query": query}) + SINK)
+        return self.write("job.toml", rows + table("sql.q", {"query": query, **keys}) + SINK)
 
     def test_check_shows_the_steps(self):
         job = self.live_job("SELECT COUNT(*) AS c, PROCTIME() AS seen FROM t GROUP BY TUMBLE(proctime, INTERVAL '1' SECOND)")
         shown = self.weir("check", job).stdout
         self.assertIn("q.window", shown)
         self.assertIn("seen", shown)
+
+    def test_ttl_makes_deduplication_forget(self):
+        job = self.live_job("SELECT DISTINCT n FROM t", ttl="1h")
+        rows = "ts,n\n2024-05-01 10:00:00,5\n2024-05-01 10:30:00,5\n2024-05-01 11:00:00,5\n"
+        self.assertEqual(self.weir("run", job, stdin=rows).stdout, "n\n5\n5\n")
+        self.assertIn("ttl is for deduplication", self.weir("check", self.live_job("SELECT n FROM t", ttl="1h"), expect=2).stderr)
 
     def test_an_edited_query_keeps_its_totals(self):
         hourly = "FROM t GROUP BY TUMBLE(ts, INTERVAL '1' HOUR)"
