@@ -13,6 +13,7 @@ function(weir_precompile_headers folder)
   get_directory_property(targets DIRECTORY "${folder}" BUILDSYSTEM_TARGETS)
   foreach(target IN LISTS targets)
     get_target_property(sources ${target} SOURCES)
+    list(FILTER sources INCLUDE REGEX "\\.cpp$")
     list(LENGTH sources count)
     if(count GREATER 4)
       target_precompile_headers(${target} PRIVATE
