@@ -75,6 +75,9 @@ void fuzz_save(const Saved& saved, std::string_view edits) {
   auto kernel = make_operator(saved.step);
   kernel->restore(std::array<std::string_view, 2>{chain[0], chain[1]}, KeyRange{});
   kernel->save(SaveMode::whole);
+  kernel->advance(end_of_time, 0);
+  for (int pulls = 0; pulls < 8 && kernel->pull(1024); ++pulls) {
+  }
 }
 
 }  // namespace

@@ -9,7 +9,7 @@ namespace weir {
 
 /// `step` reads the source `t` and is named `s`. It gets `text` through the variable TEXT.
 inline Compiled compile_around(const std::string& step, std::string_view text = "") {
-  std::string job = R"(
+  std::string job = R"toml(
 [job]
 time_zone = "Europe/Paris"
 [source.t]
@@ -21,7 +21,7 @@ watermark_delay = "1s"
 [sink.out]
 input = "s"
 type = "discard"
-)" + step;
+)toml" + step;
   JobText given{.toml = job, .path = "/job.toml"};
   if (!text.empty()) given.variables["TEXT"] = text;
   return compile(given);

@@ -19,6 +19,7 @@ void weir::fuzz(std::string_view input) {
       {Type::timestamp(), {"v", Form::epoch_ns}},
       {Type::timestamp(), {"v", Form::layout, "%d/%m/%Y %T"}},
       {Type::timestamp(), {"v", Form::layout, "%Y%m%d%H%M %z"}},
+      {Type::timestamp(), {"v", Form::layout, "%d/%b/%Y:%T %z"}},
       {Type::timestamp(), {"v", Form::layout, "%a %b %e %y %I:%M:%S.%f %p %j"}},
   };
   const FuzzedColumn& column = columns[choose(input, columns.size())];

@@ -240,7 +240,9 @@ std::optional<FixedLayout> fixed_form_of(std::string_view steps) {
   fixed.kinds =
       1U << kind | (steps.ends_with('s') && !steps.ends_with("\\s") ? 1U << TimeTile::with_fraction : 0);
   for (std::size_t at = 0; at < steps.size(); ++at) {
-    std::size_t field = std::string_view("YmdHMS").find(steps[at] == 's' ? 'S' : steps[at]);
+    std::size_t field = std::string_view("YmdHMS").find(steps[at] == 's'   ? 'S'
+                                                        : steps[at] == 'b' ? 'm'
+                                                                           : steps[at]);
     if (fixed.size + 4 > fixed.pattern.size()) return std::nullopt;
     if (steps[at] == '\\' || steps[at] == ' ') {
       at += steps[at] == ' ' ? 0 : 1;
@@ -248,7 +250,8 @@ std::optional<FixedLayout> fixed_form_of(std::string_view steps) {
       if (steps[at] == '\0') return std::nullopt;
     } else if (field < fixed.fields.size() && !fixed.fields[field]) {
       fixed.fields[field] = fixed.size;
-      fixed.size += field == 0 ? 4 : 2;
+      fixed.month_by_name |= steps[at] == 'b';
+      fixed.size += field == 0 ? 4 : steps[at] == 'b' ? 3 : 2;
     } else {
       return std::nullopt;
     }

@@ -227,6 +227,16 @@ void copy_times(TimeText& out, const char* text, Cells cells, std::size_t rows) 
   }
 }
 
+/// The two digits of the month whose name starts with the three letters at `at`, or "00".
+Word month_digits(const char* at) {
+  constexpr std::string_view months = "jan feb mar apr may jun jul aug sep oct nov dec ";
+  std::uint32_t letters = (load<std::uint32_t>(at) & 0xffffff) | 0x20202020;
+  std::uint32_t month = 0;
+  for (std::uint32_t n = 0; n < 12; ++n)
+    month += load<std::uint32_t>(&months[4 * std::size_t{n}]) == letters ? n + 1 : 0;
+  return ('0' + month / 10) | ('0' + month % 10) << 8;
+}
+
 /// Spells each cell that matches the layout as ISO 8601, and leaves the others empty.
 void respell(TimeText& out, const char* text, Cells cells, std::size_t rows, const FixedLayout& layout) {
   std::array<std::uint32_t, 6> offsets{};
@@ -250,7 +260,8 @@ void respell(TimeText& out, const char* text, Cells cells, std::size_t rows, con
              (masks[index] == 0 ? '0' << 8 | '0' : 0);
     };
     const char* tail = sound ? at + fixed_size : at;
-    out.words[0][row] = field(0) | field(1) << 40 | Word{'-'} << 32 | Word{'-'} << 56;
+    Word month = layout.month_by_name ? month_digits(at + offsets[1]) : field(1);
+    out.words[0][row] = field(0) | month << 40 | Word{'-'} << 32 | Word{'-'} << 56;
     out.words[1][row] = field(2) | field(3) << 24 | field(4) << 48 | Word{'T'} << 16 | Word{':'} << 40;
     out.words[2][row] = ':' | field(5) << 8 | load<Word>(tail) << 24;
     out.words[3][row] = load<Word>(tail + 5);

@@ -37,7 +37,9 @@ struct NumberTile {
 struct FixedLayout {
   /// Offsets of the year's four digits, and of the two of the month, day, hour, minute and second.
   std::array<std::optional<std::uint32_t>, 6> fields;
-  /// All before the fraction and offset, with zero for each digit.
+  /// The month is the first three letters of its name instead.
+  bool month_by_name = false;
+  /// All before the fraction and offset, with zero for each byte of a field.
   std::array<char, 32> pattern{};
   std::uint32_t size = 0;
   /// A bit for each TimeTile::Kind that matches the layout.

@@ -122,6 +122,15 @@ TEST_CASE("layouts") {
   CHECK_THROWS_AS(TimeParser(Zone(), Form::layout, "%Q"), Failure);
 }
 
+TEST_CASE("a column with a layout takes months by name, and fields of any length") {
+  Source source("csv", "columns = [\"t timestamp('%d/%b/%Y:%T %z')\"]");
+  Reading reading = source.read(
+      "t\n01/May/2024:11:05:00 +0200\n31/DEC/2024:00:00:00 Z\n1/June/2024:0:00:00 -01:00\n"
+      "01/Mai/2024:11:05:00 +0200\n01/May/2024:11:05:00 \n31/Apr/2024:11:05:00 +0200\n");
+  CHECK(joined(reading.rows) == "2024-05-01T09:05:00Z\n2024-12-31T00:00:00Z\n2024-06-01T01:00:00Z\n");
+  CHECK(reading.bad.size() == 3);
+}
+
 TEST_CASE("local times around clock changes") {
   CHECK(local("2024-10-27 02:30", "Europe/Paris") == "2024-10-27T00:30:00Z");
   CHECK(local("2024-10-27 03:00", "Europe/Paris") == "2024-10-27T02:00:00Z");
@@ -188,9 +197,9 @@ TEST_CASE("a column reads each value as parse_value does") {
       if (!value.starts_with('\'')) expected.push_back(fmt::format("{}|{}", n, value));
     }
     limit_vector_width(static_cast<VectorWidth>(random() % 3));
- Reading reading = source.read(text);
- limit_vector_width(VectorWidth::avx512);
- CHECK(reading == source.read(text, 1000));
+    Reading reading = source.read(text);
+    limit_vector_width(VectorWidth::avx512);
+    CHECK(reading == source.read(text, 1000));
     CAPTURE(declared);
     CHECK(expected.size() > 100);
     CHECK(reading.rows.size() + reading.bad.size() == 6000);
