@@ -34,7 +34,7 @@ void weir::fuzz(std::string_view input) {
   }
 
   // A file gives commas a meaning, and quotes and line ends would end the field.
-  if (trimmed(input).empty() || input.find_first_of(",\"\n") != std::string_view::npos) return;
+  if (trimmed(input).empty() || input.find_first_of(",\"\r\n") != std::string_view::npos) return;
   SourceStep spec{.format = Format::csv};
   spec.settings.set("header", false);
   spec.settings.set("delimiter", std::string(","));
