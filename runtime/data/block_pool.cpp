@@ -1,5 +1,6 @@
 #include "runtime/data/block_pool.hpp"
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <cstdlib>
@@ -17,6 +18,8 @@ namespace {
 constexpr std::size_t cache_line = 64;
 constexpr std::size_t smallest_pooled = std::size_t{32} << 10;
 constexpr std::size_t page_bytes = std::size_t{2} << 20;
+/// Tables that grow free pages as fast as they ask for them, and a fresh page is slow to touch.
+constexpr std::size_t most_spare_pages = 4;
 
 /// A buddy allocator: a free block is split in halves to make smaller ones, and joins its other half again.
 class Pool {
@@ -24,10 +27,12 @@ class Pool {
   char* take(std::size_t bytes) {
     std::size_t size = bytes;
     char* block = nullptr;
+    bool used_before = false;
     {
       std::scoped_lock lock(mutex_);
       while (size < page_bytes && free_of(size).empty()) size *= 2;
-      if (size < page_bytes) {
+      used_before = size <= page_bytes && !free_of(size).empty();
+      if (used_before) {
         block = free_of(size).extract(free_of(size).begin()).value();
       } else {
         Pages pages;
@@ -37,7 +42,7 @@ class Pool {
       }
       for (std::size_t half = size / 2; half >= bytes; half /= 2) free_of(half).insert(block + half);
     }
-    if (size < page_bytes) std::memset(block, 0, bytes);
+    if (used_before) std::memset(block, 0, bytes);
     return block;
   }
 
@@ -48,7 +53,15 @@ class Pool {
       if (free_of(bytes).erase(other) == 0) return void(free_of(bytes).insert(block));
       block = std::min(block, other);
     }
-    pages_.erase(block);
+    std::set<char*>& spare = free_of(page_bytes);
+    if (bytes == page_bytes && spare.size() < most_spare_pages) {
+      spare.insert(block);
+    } else {
+      pages_.erase(block);
+    }
+    if (pages_.size() > spare.size()) return;
+    spare.clear();
+    pages_.clear();
   }
 
  private:
@@ -56,7 +69,7 @@ class Pool {
 
   std::mutex mutex_;
   std::map<char*, Pages> pages_;
-  std::array<std::set<char*>, std::countr_zero(page_bytes / smallest_pooled)> free_;
+  std::array<std::set<char*>, std::countr_zero(page_bytes / smallest_pooled) + 1> free_;
 };
 
 /// Never destroyed: a host's static objects may outlive ours, and still hold blocks.

@@ -1,7 +1,7 @@
 // Zeroed blocks, aligned to a cache line, for the many mid-sized tables that a step reads at random.
 //
-// All but small ones are cut from huge pages, which spares such reads their TLB
-// misses. A page goes back to the system when its last block is freed. Thread-safe.
+// All but small ones are cut from huge pages, which spares such reads their TLB misses. Empty pages go back
+// to the system, bar a few that are kept while any block is in use. Thread-safe.
 #pragma once
 
 #include <cstddef>

@@ -2,8 +2,12 @@
 
 #include <doctest/doctest.h>
 
+#include <algorithm>
 #include <map>
 #include <random>
+#include <vector>
+
+#include "runtime/data/block_pool.hpp"
 
 namespace weir {
 namespace {
@@ -33,6 +37,29 @@ TEST_CASE("a count table equals a map, with crowded buckets and large counts") {
     table.visit([&](std::uint32_t, std::uint32_t rest, std::int64_t count) { held[rest] = count; });
     CHECK(held == model);
   }
+}
+
+TEST_CASE("pooled blocks come zeroed and never overlap") {
+  std::mt19937 random(1);
+  std::vector<std::span<char>> blocks(24);
+  bool sound = true;
+  for (int step = 0; step < 400; ++step) {
+    std::size_t which = random() % blocks.size();
+    std::span<char>& block = blocks[which];
+    auto holds = [&](char mark) {
+      return block.front() == mark && block[block.size() / 2] == mark && block.back() == mark;
+    };
+    if (!block.empty()) {
+      sound = sound && holds(static_cast<char>(which + 1));
+      free_block(block.data(), block.size());
+    }
+    std::size_t bytes = std::size_t{8192} << random() % 10;
+    block = {static_cast<char*>(allocate_block(bytes)), bytes};
+    sound = sound && holds(0);
+    std::fill(block.begin(), block.end(), static_cast<char>(which + 1));
+  }
+  for (std::span<char> block : blocks) free_block(block.data(), block.size());
+  CHECK(sound);
 }
 
 }  // namespace

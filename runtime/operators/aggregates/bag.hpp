@@ -253,9 +253,11 @@ class Bag {
     Pending run[64];
     std::size_t size = 0;
     const CountTable& counts = table_->counts;
+    const Table* under = table_->under;
     source([&](Item item, std::int64_t change) {
       std::uint64_t hash = hash_of(item);
       counts.prefetch(tag_of(hash));
+      if (under != nullptr) under->counts.prefetch_with_next(tag_of(hash));
       run[size++] = {item, hash, change};
       if (size == std::size(run)) apply_run({run, std::exchange(size, 0)});
     });

@@ -111,7 +111,7 @@ class CountTable {
     return bucket + 1 == buckets_ + bucket_count_ ? buckets_ : bucket + 1;
   }
 
-  static unsigned free_places(const Bucket& bucket) {
+  [[gnu::always_inline]] static unsigned free_places(const Bucket& bucket) {
 #if defined(__SSE2__)
     __m128i counts = _mm_loadl_epi64(reinterpret_cast<const __m128i*>(bucket.counts));
     return static_cast<unsigned>(_mm_movemask_epi8(_mm_cmpeq_epi8(counts, _mm_setzero_si128()))) & all_places;
@@ -122,7 +122,7 @@ class CountTable {
 #endif
   }
 
-  static unsigned places_with(const Bucket& bucket, std::uint32_t tag) {
+  [[gnu::always_inline]] static unsigned places_with(const Bucket& bucket, std::uint32_t tag) {
 #if defined(__SSE2__)
     const auto* tags = reinterpret_cast<const __m128i*>(&bucket);
     __m128i wanted = _mm_set1_epi32(static_cast<int>(tag));

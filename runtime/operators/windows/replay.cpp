@@ -12,17 +12,32 @@ Replay::Replay(const StepRef& step, const WindowGrid& grid, SliceStore& store, s
       from_(from),
       until_(until) {
   std::vector<CellId> found;
+  // For each key id, 1 + its place in the list. Only worth making when the list is a fair share of all keys.
+  std::vector<std::uint32_t> place_of(store.keys.id_limit() <= 64 * keys.size() ? store.keys.id_limit() : 0);
+  for (std::uint32_t place = 0; !place_of.empty() && place < keys.size(); ++place)
+    place_of[keys[place]] = place + 1;
+
   for (auto& [windows, slice] : store.cells.slices()) {
     if (windows.first >= until) break;
     if (windows.last < from) continue;
-    store.cells.find(&slice, keys, found);
-    Entering entering{windows, {}, {}};
-    for (std::uint32_t place = 0; place < found.size(); ++place) {
-      if (found[place] == empty_cell) continue;
-      entering.places.push_back(place);
-      entering.cells.push_back(found[place]);
+    // Slices that outlast the replay may as well leave together.
+    Entering entering{{windows.first, std::min(windows.last, until - 1)}, places_.size(), 0};
+    auto keep = [&](std::uint32_t place, CellId cell) {
+      places_.push_back(place);
+      cells_.push_back(cell);
+      ++entering.count;
+    };
+    if (!place_of.empty() && slice.keys.size() < 2 * keys.size()) {
+      for (std::size_t i = 0; i < slice.keys.size(); ++i) {
+        if (place_of[slice.keys[i]] != 0) keep(place_of[slice.keys[i]] - 1, slice.cells[i]);
+      }
+    } else {
+      store.cells.find(&slice, keys, found);
+      for (std::uint32_t place = 0; place < found.size(); ++place) {
+        if (found[place] != empty_cell) keep(place, found[place]);
+      }
     }
-    if (!entering.cells.empty()) entering_.push_back(std::move(entering));
+    if (entering.count > 0) entering_.push_back(entering);
   }
 }
 
@@ -38,7 +53,8 @@ bool Replay::advance(Gaps gaps) {
   if (window_ >= until_) return false;
   for (; entered_ < entering_.size() && entering_[entered_].windows.first <= window_; ++entered_) {
     const Entering& next = entering_[entered_];
-    slider_.enter(next.windows.last, next.places, next.cells, states_);
+    slider_.enter(next.windows.last, Rows(places_).subspan(next.first, next.count),
+                  Rows(cells_).subspan(next.first, next.count), states_);
   }
   slider_.move_to(window_, states_);
   return true;

@@ -30,14 +30,17 @@ class Replay {
  private:
   struct Entering {
     WindowRun windows;
-    std::vector<std::uint32_t> places;
-    std::vector<CellId> cells;
+    /// In `places_` and `cells_`.
+    std::size_t first;
+    std::size_t count;
   };
 
   const WindowGrid& grid_;
   const AggregateStates& states_;
   Slider slider_;
   std::vector<Entering> entering_;
+  std::vector<std::uint32_t> places_;
+  std::vector<CellId> cells_;
   std::size_t entered_ = 0;
   WindowId window_ = start_of_time;
   WindowId from_;

@@ -89,18 +89,23 @@ void Slider::flip(const AggregateStates& cells) {
   for (std::uint32_t key : keys_) by_key_[key].front = 0;
   front_last_ = panes_.rbegin()->first;
 
-  suffixes_.resize(cell_count_ + 1);
   std::vector<std::uint32_t> successors;
+  std::vector<std::uint32_t> targets;
   for (auto pane = panes_.rbegin(); pane != panes_.rend(); ++pane) {
     std::size_t first = nodes_.size();
     successors.clear();
+    targets.clear();
     for (std::uint32_t key : pane->second.keys) {
-      successors.push_back(std::exchange(by_key_[key].front, static_cast<std::uint32_t>(nodes_.size())));
-      nodes_.push_back({pane->first, successors.back()});
+      std::uint32_t& front = by_key_[key].front;
+      if (front < first) {
+        successors.push_back(std::exchange(front, static_cast<std::uint32_t>(nodes_.size())));
+        nodes_.push_back({pane->first, successors.back()});
+      }
+      targets.push_back(front);
     }
-    std::vector<std::uint32_t> added = numbers(first, nodes_.size());
-    suffixes_.merge(added, cells, pane->second.ids);
-    suffixes_.merge(added, suffixes_, successors);
+    suffixes_.resize(nodes_.size());
+    suffixes_.merge(targets, cells, pane->second.ids);
+    suffixes_.merge(numbers(first, nodes_.size()), suffixes_, successors);
   }
 }
 
