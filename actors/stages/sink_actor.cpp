@@ -9,7 +9,6 @@
 namespace weir::actors {
 namespace {
 
-constexpr std::size_t most_unflushed_bytes = 4 << 20;
 constexpr std::size_t most_uncommitted_bytes = 32 << 20;
 constexpr auto pause_between_opens = std::chrono::seconds(1);
 
@@ -135,7 +134,7 @@ class SinkActor final : public StageActor {
     unflushed_.push_back(batch);
     attempt([&](const std::stop_token& stop) { write_to_sink(batch, encoded, stop); });
     unflushed_bytes_ += std::max<std::size_t>(estimate_bytes(*batch), least_parcel_cost / 4);
-    if (unflushed_bytes_ >= most_unflushed_bytes) flush();
+    if (!abandoned_ && unflushed_bytes_ >= holding().sink->flush_bytes()) flush();
   }
 
   void flush() {

@@ -65,8 +65,10 @@ class Sink {
   virtual void begin(const std::optional<std::string>& saved, std::stop_token stop) = 0;
   /// `encoded` is what an encoder made of `batch`, or null without one. May buffer.
   virtual void write(const BatchPtr& batch, const BufferPtr& encoded, std::stop_token stop) = 0;
-  /// Called whenever no more rows are waiting, and after every few megabytes.
+  /// Called whenever no more rows are waiting, and after `flush_bytes` of them.
   virtual void flush(std::stop_token stop) = 0;
+  /// The actor keeps this much of the rows in memory. Worth raising where a flush is a round trip.
+  virtual std::size_t flush_bytes() const { return 4 << 20; }
   /// Makes what was flushed durable, where there are checkpoints.
   virtual void prepare(Epoch epoch, Cut cut, std::stop_token stop) = 0;
   /// The sink's progress for a checkpoint. After Abandoned, as of the last flush that returned.

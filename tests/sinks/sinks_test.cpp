@@ -90,7 +90,6 @@ TEST_CASE_FIXTURE(SinkRig, "a file is written at once, and cut back after a cras
 
 TEST_CASE_FIXTURE(SinkRig, "a file that no checkpoint knows is cut only with --fresh") {
   open(file);
-  write({});
   CHECK(read("out.csv") == "n\n");
   open(file);
   write_numbers(0, 1);
@@ -98,10 +97,8 @@ TEST_CASE_FIXTURE(SinkRig, "a file that no checkpoint knows is cut only with --f
   fresh = true;
   open(file);
   commit();
-  CHECK(read("out.csv").empty());
+  CHECK(read("out.csv") == "n\n");
   // The flag is spent once the job has state, and a matching header is no proof of ownership.
-  write({});
-  commit();
   put("other.csv", "n\n7\n");
   CHECK_THROWS_WITH(open("type = 'file'\npath = 'other.csv'"), Contains("does not know"));
 }

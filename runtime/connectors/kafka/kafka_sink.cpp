@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "dsl/limits.hpp"
 #include "runtime/connectors/kafka/client.hpp"
 #include "runtime/connectors/sinks/outage.hpp"
 #include "runtime/connectors/sinks/sinks.hpp"
@@ -101,6 +102,7 @@ KafkaClient::Setup producer_setup() {
   return {.defaults = {{"enable.idempotence", "true"},
                        {"partitioner", "murmur2_random"},
                        {"queue.buffering.max.kbytes", "32768"},
+                       {"queue.buffering.max.messages", "500000"},
                        {"reconnect.backoff.max.ms", "2000"}},
           // A record never times out, which would drop it.
           .fixed = {{"message.timeout.ms", "0"}},
@@ -151,6 +153,7 @@ class KafkaSink final : public Sink {
       return rd_kafka_flush(client_.get(), poll_milliseconds) == RD_KAFKA_RESP_ERR_NO_ERROR;
     });
   }
+  std::size_t flush_bytes() const override { return 32 * limits::mebibyte; }
   void prepare(Epoch, Cut, std::stop_token stop) override { flush(stop); }
   std::string saved() const override { return {}; }
   void commit(Epoch, std::stop_token) override {}

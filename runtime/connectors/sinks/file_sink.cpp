@@ -97,7 +97,7 @@ class FileSink final : public TextSink {
     return writer.take();
   }
 
-  void begin(const Saved& saved, std::stop_token) override {
+  void begin(const Saved& saved, std::stop_token stop) override {
     std::optional<Reader> reader = read_saved(saved, "file");
     std::optional<Written> before = read_written(reader);
     std::optional<fs::path> own = find_own_file(before);
@@ -114,6 +114,7 @@ class FileSink final : public TextSink {
       Descriptor::open(place_of(*before), O_WRONLY).truncate(before->size);
     }
     open();
+    flush(stop);
   }
 
   void flush(std::stop_token stop) override {

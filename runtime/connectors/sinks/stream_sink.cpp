@@ -109,11 +109,13 @@ class StreamSink final : public TextSink {
     return writer.take();
   }
 
-  void begin(const Saved& saved, std::stop_token) override {
+  void begin(const Saved& saved, std::stop_token stop) override {
     std::optional<Reader> reader = read_saved(saved, "stream");
-    if (!reader || reader->get<std::uint32_t>() != process_mark() || reader->get_text() != path_) return;
-    printed_header_ = reader->get_text();
-    restore_columns(*reader);
+    if (reader && reader->get<std::uint32_t>() == process_mark() && reader->get_text() == path_) {
+      printed_header_ = reader->get_text();
+      restore_columns(*reader);
+    }
+    if (file_) flush(stop);
   }
 
  private:

@@ -200,7 +200,7 @@ void TextSink::flush(std::stop_token stop) {
 
 void TextSink::prepare(Epoch, Cut cut, std::stop_token stop) {
   if (!sample_.empty() || (sampling_ && cut == Cut::finish)) release_sample(stop);
-  if (!gathered_.empty() || (!sampling_ && cut == Cut::finish)) put_gathered(stop);
+  if (!sampling_) put_gathered(stop);
 }
 
 }  // namespace weir
