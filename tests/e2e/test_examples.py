@@ -44,8 +44,8 @@ def windows(rows, size, slide, key=lambda row: ()):
 
 
 class Examples(WeirTest):
-    def check(self, name, columns, expected):
-        rows = csv.DictReader(io.StringIO(self.weir("run", JOBS / f"{name}.toml").stdout))
+    def check(self, name, columns, expected, *flags):
+        rows = csv.DictReader(io.StringIO(self.weir("run", *flags, JOBS / f"{name}.toml").stdout))
         expected = [tuple(map(str, row)) for row in expected]
         self.assertTrue(expected)
         self.assertCountEqual([tuple(row[column] for column in columns.split()) for row in rows], expected)
@@ -60,7 +60,8 @@ class Examples(WeirTest):
     def test_daily_sales(self):
         today = windows(data("orders.csv"), 1440, 5, lambda row: (row["maker"], row["event"], row["state"] or -1))
         self.check("daily-sales", "window_end maker event state orders gmv",
-                   [(end, *key, len(rows), money(rows)) for end, key, rows in today])
+                   [(end, *key, len(rows), money(rows)) for end, key, rows in today], "--print", "today")
+        self.assertRegex(self.weir("run", JOBS / "daily-sales.toml").stdout, r"Alder\W+flash-sale\W+1\W+39\W+2955\.30")
 
     def test_flink_sql(self):
         today = windows(data("orders.csv"), 1440, 5, lambda row: (row["maker"], row["state"] or -1))
