@@ -17,7 +17,7 @@ class BlockPool {
   }
 
  private:
-  static constexpr std::size_t most_kept = 64;
+  static constexpr std::size_t most_kept = 48;
 
   /// The last one in, which is the likeliest to be in a cache.
   std::unique_ptr<Buffer> reuse() {

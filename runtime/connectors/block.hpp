@@ -10,8 +10,8 @@ namespace weir {
 
 class Block {
  public:
-  /// The text and the columns made of it should fit a core's own cache.
-  static constexpr std::size_t capacity = 384 << 10;
+  /// Smaller blocks cost more messages and wake-ups; larger ones no longer fit a core's own cache.
+  static constexpr std::size_t capacity = 640 << 10;
   /// May be written in front of `data`, for the end of the block before.
   static constexpr std::size_t headroom = 16 << 10;
 

@@ -59,7 +59,7 @@ TEST_CASE("every kind of file gives the same rows and lines, with a restart at a
       INFO(kind[1], small_reads);
       Rig rig;
       Sample sample =
-          small_reads ? awkward_csv(1, 300, 500, kind[0]) : awkward_csv(2, 3000, 600'000, kind[0]);
+          small_reads ? awkward_csv(1, 300, 500, kind[0]) : awkward_csv(2, 3000, 1'000'000, kind[0]);
       if (small_reads) rig.context.batch_rows = 2;
       rig.write("plain", sample.text);
       rig.shell(kind[1]);

@@ -13,7 +13,7 @@ namespace weir {
 
 class Inbox {
  public:
-  static constexpr std::size_t usual_bytes = 2 << 20;
+  static constexpr std::size_t usual_bytes = 3 << 20;
 
   /// Wakes `owner` when a piece comes after a `pop` that found none.
   explicit Inbox(const Connector& owner, std::size_t most_bytes = usual_bytes)

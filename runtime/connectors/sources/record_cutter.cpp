@@ -43,7 +43,7 @@ Records RecordCutter::frame(std::string_view text, Input input) {
 
 Records RecordCutter::cut(Block block, Input input) {
   // A short read is copied, so that a few rows don't keep a whole block.
-  if (transcoder_ || repeated_ > 0 || rest_.size() > Block::headroom || block.size < Block::capacity / 4) {
+  if (transcoder_ || repeated_ > 0 || rest_.size() > Block::headroom || block.size < Block::capacity / 8) {
     return cut(block.view(), input);
   }
   char* first = block.data() - rest_.size();
