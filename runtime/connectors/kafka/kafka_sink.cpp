@@ -1,5 +1,5 @@
 // One record for each row. On an updating stream a record is its key's latest row, and a tombstone says that
-// the key has none. A flush returns once the brokers have every record.
+// the key has none. A flush waits until the brokers have every record.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -113,6 +113,7 @@ class KafkaSink final : public Sink {
  public:
   explicit KafkaSink(const ConnectorContext& context)
       : step_(context.step),
+        all_or_nothing_(is_all_or_nothing(context)),
         outage_(context),
         topic_name_(sink_of(context).settings.text("topic")),
         client_(RD_KAFKA_PRODUCER, sink_of(context).settings, producer_setup()),
@@ -149,12 +150,10 @@ class KafkaSink final : public Sink {
   }
 
   void flush(std::stop_token stop) override {
-    wait_until(stop, [this] {
-      return rd_kafka_flush(client_.get(), poll_milliseconds) == RD_KAFKA_RESP_ERR_NO_ERROR;
-    });
+    if (!all_or_nothing_) deliver(stop);
   }
   std::size_t flush_bytes() const override { return 32 * limits::mebibyte; }
-  void prepare(Epoch, Cut, std::stop_token stop) override { flush(stop); }
+  void prepare(Epoch, Cut, std::stop_token stop) override { deliver(stop); }
   std::string saved() const override { return {}; }
   void commit(Epoch, std::stop_token) override {}
   std::string trouble() const override { return outage_.cause(); }
@@ -198,10 +197,18 @@ class KafkaSink final : public Sink {
     return false;
   }
 
+  void deliver(const std::stop_token& stop) {
+    wait_until(stop, [this] {
+      return rd_kafka_flush(client_.get(), poll_milliseconds) == RD_KAFKA_RESP_ERR_NO_ERROR;
+    });
+  }
+
   /// `done` waits a little each time.
   void wait_until(const std::stop_token& stop, const std::function<bool()>& done) {
     const auto started = std::chrono::steady_clock::now();
     while (!done() && first_error_ == RD_KAFKA_RESP_ERR_NO_ERROR) {
+      if (stop.stop_requested() && all_or_nothing_)
+        throw Failure("gave up waiting for Kafka to take the rows");
       if (stop.stop_requested()) throw Abandoned{};
       if (std::chrono::steady_clock::now() - started > stall_patience) outage_.begin(silence());
     }
@@ -210,6 +217,8 @@ class KafkaSink final : public Sink {
   }
 
   StepRef step_;
+  /// Such a job waits for the brokers only at its end, and fails if it can't.
+  bool all_or_nothing_;
   Outage outage_;
   std::string topic_name_;
   rd_kafka_resp_err_t first_error_ = RD_KAFKA_RESP_ERR_NO_ERROR;
