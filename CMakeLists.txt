@@ -6,6 +6,7 @@ option(WEIR_WITH_POSTGRES "Build the PostgreSQL sink" ON)
 option(WEIR_BUILD_COMMAND "Build the weir command" ${PROJECT_IS_TOP_LEVEL})
 option(WEIR_FUZZ "Build the fuzz targets; needs clang" OFF)
 option(WEIR_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+set(WEIR_FIRST_TYPE_ID 3200 CACHE STRING "The first of the two CAF type IDs that weir takes")
 
 if(PROJECT_IS_TOP_LEVEL)
   if(NOT CMAKE_BUILD_TYPE)
@@ -32,7 +33,8 @@ function(weir_layer name)
     list(FILTER sources EXCLUDE REGEX "/connectors/postgres/")
   endif()
   add_library(weir_${name} STATIC ${sources})
-  target_include_directories(weir_${name} PUBLIC "${PROJECT_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}/include")
+  target_include_directories(weir_${name} PUBLIC
+    "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>" "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>")
 endfunction()
 
 weir_layer(dsl)
@@ -57,6 +59,8 @@ endif()
 
 weir_layer(actors)
 target_link_libraries(weir_actors PUBLIC weir_runtime PRIVATE CAF::openssl CAF::io CAF::core OpenSSL::SSL)
+target_compile_definitions(weir_actors PRIVATE WEIR_FIRST_TYPE_ID=${WEIR_FIRST_TYPE_ID})
+include(PackageLibrary)
 
 if(WEIR_BUILD_COMMAND)
   add_subdirectory(cli)
@@ -67,6 +71,9 @@ if(WEIR_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)
 endif()
+
+add_executable(weir_embedded EXCLUDE_FROM_ALL bench/embedded.cpp)
+target_link_libraries(weir_embedded PRIVATE weir::weir fmt::fmt)
 
 if(WEIR_FUZZ)
   add_subdirectory(fuzz)

@@ -39,6 +39,8 @@ struct LaunchOptions {
   std::function<void(const StepRef& step, const BatchPtr& results)> on_results;
   /// Called once, from any thread, when the job has ended.
   std::function<void(const Outcome&)> on_end;
+  /// For `actor` sources and sinks.
+  std::shared_ptr<HostPorts> ports;
 };
 
 struct ReloadOptions {

@@ -1,6 +1,6 @@
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
-find_package(CAF REQUIRED)
+find_package(CAF REQUIRED GLOBAL)
 find_package(tomlplusplus REQUIRED)
 find_package(Boost 1.81 REQUIRED)
 find_package(fmt REQUIRED)

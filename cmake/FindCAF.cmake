@@ -13,7 +13,7 @@ find_package_handle_standard_args(CAF REQUIRED_VARS CAF_core_LIBRARY CAF_io_LIBR
 
 foreach(part core io openssl)
   if(CAF_FOUND AND NOT TARGET CAF::${part})
-    add_library(CAF::${part} UNKNOWN IMPORTED)
+    add_library(CAF::${part} UNKNOWN IMPORTED GLOBAL)
     set_target_properties(CAF::${part} PROPERTIES
       IMPORTED_LOCATION "${CAF_${part}_LIBRARY}" INTERFACE_INCLUDE_DIRECTORIES "${CAF_INCLUDE_DIR}")
   endif()

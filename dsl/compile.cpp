@@ -15,8 +15,8 @@ namespace weir {
 namespace {
 
 const std::map<std::string_view, void (*)(StepCheck&)> checks = {
-    {"source", check_source}, {"select", check_select}, {"window", check_window},
-    {"dedup", check_dedup},   {"top", check_top},       {"sink", check_sink},
+    {"source", check_source}, {"select", check_select},     {"window", check_window}, {"dedup", check_dedup},
+    {"top", check_top},       {"operator", check_operator}, {"sink", check_sink},
 };
 
 /// How the columns of a union's member differ from those of the first; or empty.

@@ -13,6 +13,7 @@ namespace {
 
 std::string summary(const SourceStep& source) { return source.type + (source.bounded ? "" : ", live"); }
 std::string summary(const SinkStep& sink) { return sink.type; }
+std::string summary(const OperatorStep& custom) { return custom.type; }
 std::string summary(const SelectStep& select) { return select.where ? "filter" : "columns"; }
 std::string summary(const TopStep& top) { return fmt::format("first {}", top.count); }
 

@@ -7,7 +7,7 @@
 namespace weir {
 
 std::string_view Step::kind() const {
-  constexpr std::string_view kinds[] = {"source", "select", "window", "dedup", "top", "sink"};
+  constexpr std::string_view kinds[] = {"source", "select", "window", "dedup", "top", "operator", "sink"};
   static_assert(std::size(kinds) == std::variant_size_v<decltype(spec)>);
   return kinds[spec.index()];
 }

@@ -114,6 +114,14 @@ struct TopStep {
   std::int64_t count = 1;
 };
 
+struct OperatorStep {
+  std::string type;
+  const OperatorFunction* function = nullptr;
+  std::vector<ExprPtr> keys;
+  /// One for each of the function's input columns.
+  std::vector<ExprPtr> arguments;
+};
+
 struct SinkStep {
   std::string type;
   Settings settings;
@@ -131,7 +139,7 @@ struct StreamRef {
 
 struct Step {
   std::string name;
-  std::variant<SourceStep, SelectStep, WindowStep, DedupStep, TopStep, SinkStep> spec;
+  std::variant<SourceStep, SelectStep, WindowStep, DedupStep, TopStep, OperatorStep, SinkStep> spec;
   std::vector<StreamRef> inputs;
   Schema input;
   Schema output;
@@ -150,7 +158,7 @@ struct Step {
   const Spec* as() const {
     return std::get_if<Spec>(&spec);
   }
-  /// "source", "select", "window", "dedup", "top" or "sink".
+  /// "source", "select", "window", "dedup", "top", "operator" or "sink".
   std::string_view kind() const;
 };
 

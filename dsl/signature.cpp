@@ -145,6 +145,12 @@ class Signer {
     shape_["column list"] = columns_in_words();
   }
 
+  void add(const OperatorStep& custom) {
+    shape_["type"] = custom.type;
+    shape_["key"] = keys_in_words(custom.keys);
+    shape_["time"] = step_.input.has_event_time ? "event" : "processing";
+  }
+
   void add(const Settings& settings) {
     for (const auto& [key, entry] : settings.entries()) {
       if (key == "columns") continue;  // They count as they were understood, not as they were spelt.

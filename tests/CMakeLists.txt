@@ -39,7 +39,9 @@ endif()
 
 weir_test_folder(sinks)
 
-weir_test_folder(state)
+weir_test_folder(actors weir_actors)
+
+weir_test_folder(embed weir::weir)
 
 if(WEIR_BUILD_COMMAND)
   weir_test_folder(cli weir_cli)

@@ -5,12 +5,15 @@
 
 namespace weir {
 
+void register_types() { actors::seam::register_types(); }
+
 struct OwnSystem::Parts {
   caf::actor_system_config config;
   std::optional<caf::actor_system> system;
 };
 
 OwnSystem::OwnSystem() : parts_(std::make_unique<Parts>()) {
+  register_types();
   actors::configure_scheduler(parts_->config, actors::available_cores());
   parts_->system.emplace(parts_->config);
 }

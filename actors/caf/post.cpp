@@ -22,16 +22,14 @@ class ActorShell final : public caf::event_based_actor, public Actor::Shell {
   }
 
   caf::behavior make_behavior() override {
-    seam::ignore_strays(*this);
-    return {
-        [this](const Envelope& envelope) { deliver(*envelope.message); },
+    return seam::ignoring_strays(
+        *this, [this](const Envelope& envelope) { deliver(*envelope.message); },
         [this](std::uint64_t job, std::uint32_t run, std::uint32_t stage, std::uint32_t copy,
                std::string& bytes) {
           Address sender = address_of(caf::actor_cast<caf::actor>(current_sender()));
           Message frame = Frame{job, run, stage, copy, std::move(bytes), std::move(sender)};
           deliver(frame);
-        },
-    };
+        });
   }
 
   void on_exit() override {

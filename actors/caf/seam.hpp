@@ -1,18 +1,24 @@
 // All that differs between CAF 0.17 and CAF 1.x.
 #pragma once
 
-#include <caf/actor.hpp>
 #include <caf/actor_system.hpp>
 #include <caf/actor_system_config.hpp>
-#include <caf/allowed_unsafe_message_type.hpp>
 #include <caf/event_based_actor.hpp>
 #include <caf/send.hpp>
 #include <caf/thread_hook.hpp>
 #include <chrono>
-#include <memory>
 #include <string>
 
 #include "actors/messages.hpp"
+#include "weir/actors.hpp"
+
+// CAF_VERSION won't do: 1.1.0 defines it as an octal number that is less than 0.17's.
+#if CAF_MAJOR_VERSION >= 1
+#include <caf/anon_mail.hpp>
+#include <caf/init_global_meta_objects.hpp>
+#include <caf/io/middleman.hpp>
+#include <caf/openssl/manager.hpp>
+#endif
 
 namespace weir::actors {
 
@@ -20,17 +26,75 @@ struct ActorHandle {
   caf::actor actor;
 };
 
-/// The one type that weir adds to CAF. It never crosses the network, and has one reader, who may move from
-/// it.
-struct Envelope {
-  std::shared_ptr<Message> message;
-};
-
 }  // namespace weir::actors
 
-CAF_ALLOW_UNSAFE_MESSAGE_TYPE(weir::actors::Envelope)
-
 namespace weir::actors::seam {
+
+#if CAF_MAJOR_VERSION >= 1
+
+inline void register_types() {
+  caf::init_global_meta_objects<caf::id_block::weir_types>();
+  caf::core::init_global_meta_objects();
+  caf::io::middleman::init_global_meta_objects();
+  caf::openssl::manager::init_global_meta_objects();
+}
+
+template <class... Parts>
+void send(const caf::actor& from, const caf::actor& to, Parts&&... parts) {
+  auto sender = caf::actor_cast<caf::strong_actor_ptr>(from);
+  to->enqueue(caf::make_mailbox_element(sender, caf::make_message_id(), std::forward<Parts>(parts)...),
+              nullptr);
+}
+
+inline void send_later(caf::event_based_actor& self, std::chrono::microseconds delay, Envelope envelope) {
+  self.mail(std::move(envelope)).delay(delay).send(caf::actor_cast<caf::actor>(&self));
+}
+
+template <class OnAnswer, class OnError>
+void request(caf::event_based_actor& self, const caf::actor& to, caf::message message, OnAnswer on_answer,
+             OnError on_error) {
+  self.mail(std::move(message)).request(to, caf::infinite).then(std::move(on_answer), std::move(on_error));
+}
+
+template <class OnDown>
+void monitor(caf::event_based_actor& self, const caf::actor& other, OnDown on_down) {
+  self.monitor(other, [on_down, gone = other.address()](const caf::error&) { on_down(gone); });
+}
+
+/// By default an actor dies of a message or an error that it has no handler for.
+template <class... Handlers>
+caf::behavior ignoring_strays(caf::event_based_actor& /*self*/, Handlers... handlers) {
+  return {std::move(handlers)..., [](const caf::error&) {}, [](const caf::message&) {}};
+}
+
+template <class Setting>
+void set(caf::actor_system_config& config, const std::string& key, Setting value) {
+  config.set("caf." + key, value);
+}
+
+inline void share_work(caf::actor_system_config& config) { set(config, "scheduler.policy", "sharing"); }
+
+inline void use_certificates(caf::actor_system_config& config, const std::string& certificate,
+                             const std::string& key, const std::string& authority) {
+  caf::put(config.content, "caf.openssl.certificate", certificate);
+  caf::put(config.content, "caf.openssl.key", key);
+  caf::put(config.content, "caf.openssl.cafile", authority);
+}
+
+class ThreadHook : public caf::thread_hook {
+  virtual void started() = 0;
+  void init(caf::actor_system& /*system*/) final {}
+  void thread_started(caf::thread_owner /*owner*/) final { started(); }
+  void thread_terminates() final {}
+};
+
+inline std::string describe(caf::actor_system& /*system*/, const caf::error& error) {
+  return to_string(error);
+}
+
+#else
+
+inline void register_types() {}
 
 template <class... Parts>
 void send(const caf::actor& from, const caf::actor& to, Parts&&... parts) {
@@ -41,16 +105,23 @@ inline void send_later(caf::event_based_actor& self, std::chrono::microseconds d
   self.delayed_send(&self, delay, std::move(envelope));
 }
 
+template <class OnAnswer, class OnError>
+void request(caf::event_based_actor& self, const caf::actor& to, caf::message message, OnAnswer on_answer,
+             OnError on_error) {
+  self.request(to, caf::infinite, std::move(message)).then(std::move(on_answer), std::move(on_error));
+}
+
 template <class OnDown>
 void monitor(caf::event_based_actor& self, const caf::actor& other, OnDown on_down) {
   self.set_down_handler([on_down](caf::down_msg& down) { on_down(down.source); });
   self.monitor(other);
 }
 
-/// By default an actor dies of a message or an error that it has no handler for.
-inline void ignore_strays(caf::event_based_actor& self) {
+template <class... Handlers>
+caf::behavior ignoring_strays(caf::event_based_actor& self, Handlers... handlers) {
   self.set_default_handler(caf::drop);
   self.set_error_handler([](caf::error&) {});
+  return {std::move(handlers)...};
 }
 
 template <class Setting>
@@ -79,5 +150,7 @@ class ThreadHook : public caf::thread_hook {
 inline std::string describe(caf::actor_system& system, const caf::error& error) {
   return system.render(error);
 }
+
+#endif
 
 }  // namespace weir::actors::seam

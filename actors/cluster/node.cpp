@@ -5,6 +5,7 @@
 #include "actors/caf/network.hpp"
 #include "actors/cluster/gateway.hpp"
 #include "actors/machine.hpp"
+#include "weir/job.hpp"
 
 namespace weir {
 namespace actors {
@@ -96,8 +97,9 @@ struct NodeServer::Parts {
   std::uint16_t port = 0;
 };
 
-NodeServer::NodeServer(const ListenAddress& address, Log log)
-    : parts_(std::make_unique<Parts>(std::move(log))) {
+NodeServer::NodeServer(const ListenAddress& address, Log log) {
+  register_types();
+  parts_ = std::make_unique<Parts>(std::move(log));
   parts_->port = parts_->network.publish(parts_->gateway, address);
 }
 

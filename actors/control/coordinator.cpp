@@ -17,7 +17,8 @@ HostSetup launcher_setup(caf::actor_system& system, const LaunchOptions& options
           .meters = board.meters(),
           .clock = options.clock,
           .log = options.log,
-          .on_results = options.on_results};
+          .on_results = options.on_results,
+          .ports = options.ports};
 }
 
 }  // namespace

@@ -24,6 +24,13 @@ void Coordinator::recover(const NodeLost& lost) {
     throw Failure(
         fmt::format("node {} was lost, and without a state_dir a live job can't recover", lost.name));
   }
+  for (const Step& step : layout_.plan->steps) {
+    const auto* source = step.as<SourceStep>();
+    if (source == nullptr || (source->type != "actor" && source->type != "stdin")) continue;
+    throw Failure(
+        fmt::format("node {} was lost, and source.{} can't read its rows since the last checkpoint again",
+                    lost.name, step.name));
+  }
   options_.log(Severity::warning, "",
                durable()
                    ? fmt::format("node {} was lost; going on from checkpoint {}", lost.name,

@@ -43,6 +43,7 @@ Nodes cycle(const Nodes& nodes, std::size_t count) {
 bool has_keys(const Step& step) {
   if (const auto* window = step.as<WindowStep>()) return !window->keys.empty();
   if (const auto* dedup = step.as<DedupStep>()) return !dedup->keys.empty();
+  if (const auto* custom = step.as<OperatorStep>()) return !custom->keys.empty();
   return true;
 }
 

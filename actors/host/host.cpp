@@ -119,7 +119,8 @@ class Host final : public Actor {
                        .log = log_for(*run),
                        .lineage = order.lineage,
                        .fresh = order.fresh,
-                       .batch_rows = order.batch_rows};
+                       .batch_rows = order.batch_rows,
+                       .ports = setup_.ports};
     run->on_results = setup_.on_results;
     if (!on_launcher() && order.wants_results) {
       run->on_results = [sampler = std::make_shared<ResultSampler>(*run)](

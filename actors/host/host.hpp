@@ -37,6 +37,7 @@ struct HostSetup {
   /// On the launcher. Other hosts send notices instead.
   Log log;
   std::function<void(const StepRef&, const BatchPtr&)> on_results;
+  std::shared_ptr<HostPorts> ports;
   /// The same job's earlier host on this node, which must have closed its files before this one opens any.
   std::shared_future<void> predecessor;
 };

@@ -105,6 +105,14 @@ std::vector<Key> top_keys() {
   };
 }
 
+std::vector<Key> operator_keys() {
+  return {
+      {.name = "type", .kind = text, .doc = "The name that the host application has registered.", .required = R"("NAME")"},
+      {.name = "key", .kind = list, .doc = "What its state and timers belong to.", .mistaken = other_words_for_key},
+      parallelism_key,
+  };
+}
+
 std::vector<Key> test_step_keys() {
   return {
       {.name = "input", .kind = streams, .doc = "For each source, its rows, or text in its format.", .mistaken = "given inputs rows"},
@@ -181,6 +189,7 @@ std::span<const Section> step_sections() {
       step("window", "Aggregates rows by key and time.", window_keys()),
       step("top", "Keeps the first rows of each window.", top_keys()),
       step("sql", "Runs a Flink SQL query.", sql_keys()),
+      step("operator", "Runs an operator that is written in C++.", operator_keys()),
       step("sink", "Writes rows.", sink_keys()),
   };
   return sections;

@@ -65,6 +65,7 @@ void check_select(StepCheck& check);
 void check_window(StepCheck& check);
 void check_dedup(StepCheck& check);
 void check_top(StepCheck& check);
+void check_operator(StepCheck& check);
 void check_sink(StepCheck& check);
 
 // The second half of each check above: the rules that hold however the step was spelt. They expect `spec`

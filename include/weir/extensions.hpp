@@ -1,10 +1,11 @@
-// Functions, aggregates and triggers that a host application registers in C++ and names in TOML.
+// Functions, aggregates, triggers and operators that a host application registers in C++ and names in TOML.
 // They are called from several threads at once. An exception fails the job with its message.
 #pragma once
 
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -42,11 +43,34 @@ struct AggregateFunction {
 /// the key, starts empty and is checkpointed.
 using TriggerFunction = std::function<bool(std::span<const Value> result, std::string& state)>;
 
+/// What an operator sees of one key during a call.
+struct KeyContext {
+  Row key;
+  /// The row's event time, or the timer's time; the wall clock if the input has no event time.
+  Timestamp time;
+  /// Starts empty, and is checkpointed. A key with no state and no timer is forgotten.
+  std::string state;
+  /// When `on_timer` is to be called, on the same clock as `time`. At the end of input it is called at once.
+  std::optional<Timestamp> timer;
+  /// The rows to emit. Their event time is `time`.
+  std::vector<Row> output;
+};
+
+/// A whole step, [operator.NAME]. The calls for one key come one at a time, in input order.
+struct OperatorFunction {
+  /// The input columns that `on_row` gets.
+  std::vector<Field> input;
+  std::vector<Field> output;
+  std::function<void(std::span<const Value> row, KeyContext&)> on_row;
+  std::function<void(KeyContext&)> on_timer;
+};
+
 /// Keyed by lower-case name.
 struct Extensions {
   std::map<std::string, ScalarFunction, std::less<>> functions;
   std::map<std::string, AggregateFunction, std::less<>> aggregates;
   std::map<std::string, TriggerFunction, std::less<>> triggers;
+  std::map<std::string, OperatorFunction, std::less<>> operators;
 };
 
 }  // namespace weir

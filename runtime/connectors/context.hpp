@@ -15,6 +15,8 @@ namespace weir {
 /// Numbers a job's checkpoints, from 1.
 using Epoch = std::uint64_t;
 
+class HostPorts;
+
 struct ConnectorContext {
   StepRef step;
   std::shared_ptr<Clock> clock;
@@ -31,6 +33,8 @@ struct ConnectorContext {
   /// A source placed on several nodes reads share number `share` of the partitions.
   std::uint32_t share = 0;
   std::uint32_t shares = 1;
+  /// Null unless an application embeds the job.
+  std::shared_ptr<HostPorts> ports;
 };
 
 }  // namespace weir

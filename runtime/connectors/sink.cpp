@@ -22,6 +22,7 @@ std::unique_ptr<Sink> open_file_or_parts(const ConnectorContext& context, const 
 
 constexpr SinkType sink_types[] = {
     {"discard", open_discard_sink},  //
+    {"actor", open_actor_sink},      //
     {"stdout", open_stream_sink},    //
     {"file", open_file_or_parts},    //
     {"tcp", open_tcp_sink},          //

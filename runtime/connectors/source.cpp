@@ -27,6 +27,7 @@ constexpr SourceType source_types[] = {
     {"stdin", open_stdin, text_decoder, single, its_node},
     {"tcp", open_tcp, text_decoder, single, its_node},
     {"http", open_http, text_decoder, single, its_node},
+    {"actor", open_actor_source, nullptr, single, its_node},
     {"generator", open_generator, nullptr, single, anywhere},
 #ifdef WEIR_WITH_KAFKA
     {"kafka", open_kafka, make_kafka_decoder, partitions, anywhere},

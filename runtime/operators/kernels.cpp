@@ -1,4 +1,5 @@
 #include "runtime/data/keys.hpp"
+#include "runtime/operators/custom/custom_operator.hpp"
 #include "runtime/operators/dedup/dedup.hpp"
 #include "runtime/operators/global/global_window.hpp"
 #include "runtime/operators/operator.hpp"
@@ -13,6 +14,7 @@ namespace {
 std::span<const ExprPtr> keys_of(const Step& step) {
   if (const auto* dedup = step.as<DedupStep>()) return dedup->keys;
   if (const auto* top = step.as<TopStep>()) return top->keys;
+  if (const auto* custom = step.as<OperatorStep>()) return custom->keys;
   return std::get<WindowStep>(step.spec).keys;
 }
 
@@ -22,12 +24,15 @@ std::unique_ptr<Transform> make_transform(const StepRef& step) {
   if (step->as<SelectStep>() != nullptr) return make_select(step);
   if (step->as<DedupStep>() != nullptr) return make_row_router(step, keys_of(*step));
   if (step->as<TopStep>() != nullptr) return make_top_router(step);
+  if (const auto* custom = step->as<OperatorStep>())
+    return make_row_router(step, custom->keys, custom->arguments);
   return make_window_router(step);
 }
 
 std::unique_ptr<Operator> make_operator(const StepRef& step) {
   if (step->as<DedupStep>() != nullptr) return make_dedup(step);
   if (step->as<TopStep>() != nullptr) return make_top(step);
+  if (step->as<OperatorStep>() != nullptr) return make_custom_operator(step);
   switch (std::get<WindowStep>(step->spec).kind) {
     case WindowKind::session: return std::make_unique<SessionWindow>(step);
     case WindowKind::global: return std::make_unique<GlobalWindow>(step);
@@ -41,6 +46,7 @@ KeyedTraits traits_of(const Step& step) {
     // A retraction must follow the row that it takes back.
     return {step.input.updating, step.input.updating ? OutputOrder::none : OutputOrder::time};
   }
+  if (step.as<OperatorStep>() != nullptr) return {true, OutputOrder::none};
   const auto& window = std::get<WindowStep>(step.spec);
   switch (window.kind) {
     case WindowKind::session: return {true, OutputOrder::time};

@@ -24,6 +24,14 @@ bool is_sound(Type type) {
 
 }  // namespace
 
+void Writer::put_fields(std::span<const Field> fields) {
+  put<std::uint64_t>(fields.size());
+  for (const Field& field : fields) {
+    put_text(field.name);
+    put(field.type);
+  }
+}
+
 void Writer::put_column(const Column& column) {
   put(column.type());
   put<std::uint64_t>(column.size());
@@ -75,6 +83,16 @@ void Writer::put_batch(const BatchPtr& batch) {
   put_part(batch->watermarks);
   put_part(batch->changes);
   put_part(batch->positions);
+}
+
+std::vector<Field> Reader::get_fields() {
+  std::vector<Field> fields;
+  for (std::size_t left = get_count(); left > 0; --left) {
+    std::string name(get_text());
+    fields.push_back({std::move(name), get<Type>()});
+    require(is_sound(fields.back().type));
+  }
+  return fields;
 }
 
 std::shared_ptr<Column> Reader::get_column() {

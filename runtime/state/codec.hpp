@@ -33,6 +33,7 @@ class Writer {
     static_assert(std::is_trivially_copyable_v<T>);
     put_text({reinterpret_cast<const char*>(values.data()), values.size_bytes()});
   }
+  void put_fields(std::span<const Field> fields);
   void put_column(const Column& column);
   /// Writes only the selected rows, and no hashes. A null batch is allowed.
   void put_batch(const BatchPtr& batch);
@@ -74,6 +75,7 @@ class Reader {
     require(count <= bytes_.size());
     return count;
   }
+  std::vector<Field> get_fields();
   std::shared_ptr<Column> get_column();
   BatchPtr get_batch();
 

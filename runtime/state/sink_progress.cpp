@@ -20,11 +20,7 @@ void UnsentRows::add(const BatchPtr& batch) {
 std::string SinkProgress::encode() const {
   Writer out;
   out.put(format_version);
-  out.put<std::uint64_t>(fields.size());
-  for (const Field& field : fields) {
-    out.put_text(field.name);
-    out.put(field.type);
-  }
+  out.put_fields(fields);
   out.put<std::uint8_t>(position ? 1 : 0);
   if (position) out.put_text(*position);
   out.put<std::uint64_t>(unsent.size());
@@ -39,11 +35,7 @@ std::string SinkProgress::encode() const {
 SinkProgress SinkProgress::decode(std::string_view bytes) {
   Reader in(bytes);
   Reader::require(in.get<std::uint8_t>() == format_version);
-  SinkProgress progress;
-  for (std::size_t left = in.get_count(); left > 0; --left) {
-    std::string name(in.get_text());
-    progress.fields.push_back({std::move(name), in.get<Type>()});
-  }
+  SinkProgress progress{in.get_fields()};
   if (in.get_flag()) progress.position = in.get_text();
   for (std::size_t groups = in.get_count(); groups > 0; --groups) {
     UnsentRows& rows = progress.unsent.emplace_back();

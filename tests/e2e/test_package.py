@@ -7,7 +7,7 @@ import subprocess
 import unittest
 from pathlib import Path
 
-from harness import WEIR, WeirTest
+from harness import ROOT, WEIR, WeirTest
 
 BUILD = os.environ.get("WEIR_BUILD_DIR", os.path.dirname(WEIR))
 
@@ -48,6 +48,27 @@ class Package(ToolTest):
         self.assertNotIn("-dev", depends)
         self.tool("dpkg-deb", "--extract", package, "root")
         self.check_tree(self.dir / "root/usr")
+
+
+class Library(ToolTest):
+    def test_the_example_builds_against_an_installed_weir_and_passes_its_test(self):
+        self.tool("cmake", "--install", BUILD, "--component", "library", "--prefix", self.dir / "prefix")
+        shutil.copytree(ROOT / "examples/embed", self.dir / "shop")
+        self.tool("cmake", "-S", "shop", "-B", "build", f"-DCMAKE_PREFIX_PATH={self.dir / 'prefix'}")
+        self.tool("cmake", "--build", "build")
+        self.tool("ctest", "--test-dir", "build", "--output-on-failure", "--no-tests=error")
+
+    def test_a_host_can_add_it_as_a_subdirectory_without_kafka_and_postgresql(self):
+        shutil.copytree(ROOT / "examples/embed", self.dir / "shop")
+        self.write("shop/CMakeLists.txt",
+                   self.read("shop/CMakeLists.txt").replace("find_package(weir REQUIRED)", f'add_subdirectory("{ROOT}" weir)'))
+        self.tool("cmake", "-S", "shop", "-B", "build", "-G", "Ninja", "-DWEIR_WITH_KAFKA=OFF", "-DWEIR_WITH_POSTGRES=OFF",
+                  "-DWEIR_FIRST_TYPE_ID=900")
+        # Building the library once more would take minutes, so this reads what the build would do.
+        commands = self.tool("ninja", "-C", "build", "-t", "commands", "shop").stdout
+        self.assertRegex(commands, r"-DWEIR_FIRST_TYPE_ID=900 .*shop\.cpp")
+        self.assertIn("libweir_actors.a", commands)
+        self.assertNotRegex(commands, "rdkafka|libpq")
 
 
 class Generated(ToolTest):

@@ -9,6 +9,7 @@ namespace weir {
 using Saved = std::optional<std::string>;
 using OpenSink = std::unique_ptr<Sink>(const ConnectorContext& context, const Saved& saved);
 
+OpenSink open_actor_sink;
 OpenSink open_discard_sink;
 OpenSink open_stream_sink;
 OpenSink open_file_sink;

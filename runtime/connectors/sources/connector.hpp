@@ -97,6 +97,7 @@ ConnectorPtr open_followed_pipe(const SetupPtr& setup, SavedPositions saved);
 ConnectorPtr open_stdin(const SetupPtr& setup, SavedPositions saved);
 ConnectorPtr open_tcp(const SetupPtr& setup, SavedPositions saved);
 ConnectorPtr open_http(const SetupPtr& setup, SavedPositions saved);
+ConnectorPtr open_actor_source(const SetupPtr& setup, SavedPositions saved);
 ConnectorPtr open_generator(const SetupPtr& setup, SavedPositions saved);
 ConnectorPtr open_kafka(const SetupPtr& setup, SavedPositions saved);
 /// Leaves the fields that a Kafka record has beside its value to the connector.

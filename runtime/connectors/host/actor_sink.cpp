@@ -1,0 +1,51 @@
+// The `actor` sink: hands each batch to the host, and waits until the host says that it has it.
+#include <condition_variable>
+
+#include "runtime/connectors/host/host_ports.hpp"
+#include "runtime/connectors/sinks/sinks.hpp"
+
+namespace weir {
+namespace {
+
+class ActorSink final : public Sink {
+ public:
+  explicit ActorSink(const ConnectorContext& context)
+      : step_(context.step), outlet_(HostPorts::of(context).outlet(step_->name)) {}
+
+  std::unique_ptr<Encoder> make_encoder() const override { return nullptr; }
+  void begin(const Saved& /*saved*/, std::stop_token /*stop*/) override {}
+
+  void write(const BatchPtr& batch, const BufferPtr& /*encoded*/, std::stop_token stop) override {
+    struct Receipt {
+      std::mutex mutex;
+      std::condition_variable_any given;
+      std::optional<std::string> error;
+    };
+    auto receipt = std::make_shared<Receipt>();
+    outlet_(*step_, compact(batch), [receipt](std::string error) {
+      std::lock_guard lock(receipt->mutex);
+      receipt->error = std::move(error);
+      receipt->given.notify_all();
+    });
+    std::unique_lock lock(receipt->mutex);
+    if (!receipt->given.wait(lock, stop, [&] { return receipt->error.has_value(); })) throw Abandoned{};
+    if (!receipt->error->empty()) throw Failure(*receipt->error);
+  }
+
+  void flush(std::stop_token /*stop*/) override {}
+  void prepare(Epoch /*epoch*/, Cut /*cut*/, std::stop_token /*stop*/) override {}
+  std::string saved() const override { return {}; }
+  void commit(Epoch /*epoch*/, std::stop_token /*stop*/) override {}
+
+ private:
+  StepRef step_;
+  HostPorts::Outlet outlet_;
+};
+
+}  // namespace
+
+std::unique_ptr<Sink> open_actor_sink(const ConnectorContext& context, const Saved& /*saved*/) {
+  return std::make_unique<ActorSink>(context);
+}
+
+}  // namespace weir

@@ -1,0 +1,40 @@
+// Where a job's `actor` sources and sinks meet the application that embeds it. Thread-safe.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+
+#include "runtime/connectors/context.hpp"
+#include "runtime/connectors/host/feed_queue.hpp"
+
+namespace weir {
+
+class HostPorts {
+ public:
+  /// Calls `done`, from any thread, with an error or nothing, once it has the rows.
+  using Outlet =
+      std::function<void(const Step& sink, const BatchPtr& rows, std::function<void(std::string)> done)>;
+
+  explicit HostPorts(std::map<std::string, Outlet> outlets) : outlets_(std::move(outlets)) {}
+
+  /// Those of a connector's job. Throws Failure if it is not embedded, or the step is on another node.
+  static HostPorts& of(const ConnectorContext& context);
+
+  /// Throws Failure if the host gave none.
+  const Outlet& outlet(const std::string& sink) const;
+  /// The source's queue, or a new one if that has been closed.
+  std::shared_ptr<FeedQueue> open_feed(const std::string& source);
+  /// Null if no such source has been opened.
+  std::shared_ptr<FeedQueue> feed(const std::string& source) const;
+  /// Refuses further pushes.
+  void close_feeds() const;
+
+ private:
+  const std::map<std::string, Outlet> outlets_;
+  mutable std::mutex mutex_;
+  std::map<std::string, std::shared_ptr<FeedQueue>> feeds_;
+};
+
+}  // namespace weir

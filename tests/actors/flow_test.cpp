@@ -1,0 +1,177 @@
+// Inboxes and outboxes over a whole topology, with messages delivered in seeded orders.
+#include <deque>
+#include <map>
+#include <numeric>
+
+#include "actors/cluster/wire.hpp"
+#include "actors/flow/inbox.hpp"
+#include "actors/flow/outbox.hpp"
+#include "runtime/data/keys.hpp"
+#include "tests/support/step_driver.hpp"
+
+namespace weir::actors {
+namespace {
+
+BatchPtr numbers(std::int64_t first, std::size_t count) {
+  auto column = make_column(Type::integer(), count);
+  std::iota(column->data<std::int64_t>(), column->data<std::int64_t>() + count, first);
+  return share({.slots = count, .columns = {column}, .times = column});
+}
+
+/// Every stage passes its rows on. The source's are the numbers from 0, with a barrier after every tenth
+/// batch.
+class Simulation {
+ public:
+  static constexpr std::int64_t batches = 60;
+  static constexpr std::int64_t batch_rows = 9;
+
+  Simulation(const std::string& step, std::uint64_t seed) : random_(seed) {
+    PlanPtr plan = test::plan_around(R"("id int", "ts timestamp")", step);
+    auto cores = static_cast<std::uint32_t>(1 + seed % 3);
+    topology_ = lay_out(*plan, {{{"", "", cores}}, static_cast<int>(1 + seed % 5)});
+    for (std::uint32_t stage = 0; stage < topology_.stages.size(); ++stage) {
+      for (std::uint32_t copy = 0; copy < topology_.stages[stage].copies(); ++copy) {
+        auto post = [this, stage, copy](std::uint32_t to, std::uint32_t to_copy, auto message) {
+          in_transit_[{{stage, copy}, {to, to_copy}}].emplace_back(std::move(message));
+        };
+        copies_.emplace(Place(stage, copy),
+                        Copy{Inbox(topology_, stage, copy, post), Outbox(topology_, stage, copy, post)});
+      }
+    }
+  }
+
+  /// Until nothing can move.
+  void run() {
+    for (int idle = 0; idle < 2000;) idle = (random_() % 2 == 0 ? deliver_one() : work_once()) ? 0 : idle + 1;
+  }
+
+  bool sink_stalls = false;
+  std::int64_t sent = 0;
+  std::vector<std::int64_t> received;
+  /// How many rows the sink had at each barrier.
+  std::vector<std::size_t> cuts;
+
+ private:
+  using Place = std::pair<std::uint32_t, std::uint32_t>;
+  struct Copy {
+    Inbox inbox;
+    Outbox outbox;
+  };
+
+  template <class Map>
+  auto any_of(Map& map) {
+    return std::next(map.begin(), static_cast<std::ptrdiff_t>(random_() % map.size()));
+  }
+
+  bool deliver_one() {
+    if (in_transit_.empty()) return false;
+    auto channel = any_of(in_transit_);
+    Copy& to = copies_.at(channel->first.second);
+    std::visit(Overloaded{[&](Parcel& parcel) { to.inbox.add(std::move(parcel)); },
+                          [&](Credit& credit) { to.outbox.add(credit); }},
+               channel->second.front());
+    channel->second.pop_front();
+    if (channel->second.empty()) in_transit_.erase(channel);
+    return true;
+  }
+
+  bool work_once() {
+    auto& [place, copy] = *any_of(copies_);
+    Role role = topology_.stages[place.first].role;
+    if (!copy.outbox.has_credit() || (role == Role::sink && sink_stalls)) return false;
+    if (role == Role::source) return produce(copy.outbox);
+    std::optional<Parcel> parcel = copy.inbox.next();
+    if (!parcel) return false;
+    if (parcel->barrier) {
+      if (role == Role::sink) cuts.push_back(received.size());
+      copy.outbox.send(*parcel->barrier);
+      return true;
+    }
+    if (role == Role::router && parcel->batch) {
+      Batch hashed = *parcel->batch;
+      hashed.hashes = hash_keys(hashed.columns, hashed.slots);
+      parcel->batch = share(std::move(hashed));
+    }
+    if (role == Role::sink && parcel->batch) {
+      for (const Row& row : rows_of(*parcel->batch)) received.push_back(std::get<std::int64_t>(row[0]));
+    }
+    parcel->progress.settled = parcel->progress.watermark;
+    copy.outbox.send({parcel->batch, parcel->progress}, {});
+    return true;
+  }
+
+  bool produce(Outbox& outbox) {
+    if (sent == batches) return false;
+    BatchPtr batch = numbers(sent * batch_rows, batch_rows);
+    ++sent;
+    outbox.send({batch, {sent * batch_rows}}, {});
+    if (sent % 10 == 0) outbox.send(Barrier{});
+    return true;
+  }
+
+  std::mt19937_64 random_;
+  Topology topology_;
+  std::map<Place, Copy> copies_;
+  std::map<std::pair<Place, Place>, std::deque<std::variant<Parcel, Credit>>> in_transit_;
+};
+
+const std::string dedup_step = "[dedup.out]\ninput = 'in'\nkey = ['id']\n";
+const std::string window_step =
+    "[window.out]\ninput = 'in'\ntype = 'tumble'\nsize = '1s'\nkey = ['id']\naggregate = ['count(*) AS n']\n";
+
+TEST_CASE("rows reach the sink in order, and barriers cut them where the source did, in any delivery order") {
+  std::vector<std::int64_t> all(Simulation::batches * Simulation::batch_rows);
+  std::iota(all.begin(), all.end(), 0);
+  for (std::uint64_t seed = 0; seed < 15; ++seed) {
+    for (const std::string& step : {dedup_step, window_step}) {
+      CAPTURE(seed);
+      Simulation simulation(step, seed);
+      simulation.run();
+      CHECK(simulation.received == all);
+      CHECK(simulation.cuts == std::vector<std::size_t>{90, 180, 270, 360, 450, 540});
+    }
+  }
+}
+
+TEST_CASE("a stalled sink holds the source back, and loses nothing") {
+  Simulation simulation(dedup_step, 0);
+  simulation.sink_stalls = true;
+  simulation.run();
+  CHECK(simulation.sent < Simulation::batches);
+  simulation.sink_stalls = false;
+  simulation.run();
+  CHECK(simulation.received.size() == Simulation::batches * Simulation::batch_rows);
+}
+
+TEST_CASE("an idle input holds no other back, and the merged watermark never goes back") {
+  Topology topology{.stages = {{.nodes = {0}}, {.nodes = {0}}, {.nodes = {0}, .inputs = {0, 1}}},
+                    .links = {{.from = 0, .to = 2}, {.from = 1, .to = 2}}};
+  Inbox inbox(topology, 2, 0, [](std::uint32_t, std::uint32_t, Credit) {});
+  auto after = [&](std::uint32_t link, Micros watermark, bool idle) {
+    inbox.add({.link = link, .progress = {watermark, idle}});
+    return inbox.next()->progress.watermark;
+  };
+  CHECK(after(0, 100, false) == start_of_time);
+  CHECK(after(1, 5, true) == 100);
+  CHECK(after(1, 7, false) == 100);
+  CHECK(after(0, end_of_time, false) == 100);
+  CHECK(after(1, 200, true) == 200);
+  CHECK(after(1, end_of_time, false) == end_of_time);
+}
+
+TEST_CASE("a parcel crosses the wire with only its selected rows, and a cut-off one is refused") {
+  std::vector<Field> fields{{"s", Type::string()}, {"d", Type::decimal(30, 2)}};
+  std::vector<Row> rows{
+      {"left behind", {}}, {std::string(40, 'x'), Decimal{-5, 2}}, {{}, Decimal{7, 2}}, {"", {}}};
+  std::string bytes =
+      encode_message(Parcel{.link = 3, .batch = with_selection(batch_of(fields, rows), {1, 2, 3})});
+  CHECK(bytes.find("left behind") == std::string::npos);
+  Parcel parcel = std::get<Parcel>(decode_message(bytes));
+  CHECK(parcel.link == 3);
+  CHECK((rows_of(*parcel.batch) == std::vector<Row>(rows.begin() + 1, rows.end())));
+  for (std::size_t size = 0; size < bytes.size(); ++size)
+    CHECK_THROWS_AS(decode_message(bytes.substr(0, size)), Failure);
+}
+
+}  // namespace
+}  // namespace weir::actors

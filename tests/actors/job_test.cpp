@@ -1,0 +1,183 @@
+// Whole jobs on real actors, with a clock that the test moves.
+#include <fmt/core.h>
+
+#include <condition_variable>
+#include <thread>
+
+#include "actors/caf/network.hpp"
+#include "actors/cluster/wire.hpp"
+#include "actors/node.hpp"
+#include "actors/own_system.hpp"
+#include "runtime/connectors/host/host_ports.hpp"
+#include "runtime/state/compactor.hpp"
+#include "tests/support/step_driver.hpp"
+
+namespace weir::actors {
+namespace {
+
+struct TemporaryFolder {
+  TemporaryFolder() {
+    std::string name = std::filesystem::temp_directory_path() / "weir-actors-XXXXXX";
+    path = ::mkdtemp(name.data());
+  }
+  ~TemporaryFolder() { std::filesystem::remove_all(path); }
+  std::filesystem::path path;
+};
+
+/// A job from the actor source `in`, which has one column `k`, to the actor sink `sink`.
+class Rig {
+ public:
+  Rig(const std::string& steps, Micros start) : clock(std::make_shared<ManualClock>(start)) {
+    HostPorts::Outlet outlet = [this](const Step&, const BatchPtr& batch,
+                                      const std::function<void(std::string)>& done) {
+      std::lock_guard lock(mutex_);
+      for (const Row& row : rows_of(*batch)) rows_.push_back(test::text_of(row));
+      arrived_.notify_all();
+      done("");
+    };
+    ports_ = std::make_shared<HostPorts>(std::map<std::string, HostPorts::Outlet>{{"sink", outlet}});
+    PlanPtr plan =
+        test::compile_plan(fmt::format("[job]\nstate_dir = '{}'\n[source.in]\ntype = 'actor'\ncolumns = ['k "
+                                       "int']\n{}\n[sink.sink]\ninput = 'out'\ntype = 'actor'",
+                                       folder_.path.string(), steps));
+    job = launch(system_.get(), plan, {.parallelism = 3, .clock = clock, .ports = ports_});
+    REQUIRE(job->wait_until_started().message == "");
+  }
+  ~Rig() { job.reset(); }
+
+  /// Returns once the rows have reached their keys' actors.
+  void push(const std::vector<std::int64_t>& keys) {
+    std::uint64_t wanted = job->status().steps[1].rows_in + keys.size();
+    for (std::int64_t key : keys) ports_->feed("in")->push({"k"}, {key}, FeedQueue::WhenFull::wait);
+    while (job->status().steps[1].rows_in < wanted) REQUIRE(job->checkpoint().ok());
+    REQUIRE(job->checkpoint().ok());
+  }
+
+  std::vector<std::string> take(std::size_t count) {
+    std::unique_lock lock(mutex_);
+    arrived_.wait_for(lock, std::chrono::minutes(1), [&] { return rows_.size() >= count; });
+    return std::exchange(rows_, {});
+  }
+
+  std::shared_ptr<ManualClock> clock;
+  std::unique_ptr<Job> job;
+
+ private:
+  TemporaryFolder folder_;
+  OwnSystem system_;
+  std::shared_ptr<HostPorts> ports_;
+  std::mutex mutex_;
+  std::condition_variable arrived_;
+  std::vector<std::string> rows_;
+};
+
+using Texts = std::vector<std::string>;
+
+TEST_CASE("timers close windows with no further input, and a clock that steps back reopens none") {
+  for (std::string placement : {"", "parallelism = 'per-key'"}) {
+    Rig rig(
+        "[window.out]\ninput = 'in'\ntype = 'tumble'\nsize = '1s'\ntime = 'processing'\nkey = ['k']\n"
+        "aggregate = ['count(*) AS n']\n" +
+            placement,
+        second);
+    rig.push({7, 7});
+    CHECK(rig.take(0).empty());
+    rig.clock->set(2 * second);
+    CHECK(rig.take(1) == Texts{"1000000|2000000|7|2"});
+    rig.clock->set(second);
+    rig.push({7});
+    rig.clock->set(3 * second);
+    CHECK(rig.take(1) == Texts{"2000000|3000000|7|1"});
+  }
+}
+
+TEST_CASE("sessions on the wall clock leave in the order of their ends, whichever actors hold them") {
+  for (std::string placement : {"", "parallelism = 'per-key'"}) {
+    Rig rig(
+        "[window.w]\ninput = 'in'\ntype = 'session'\ngap = '1m'\ntime = 'processing'\nkey = ['k']\n"
+        "aggregate = ['count(*) AS n']\n" +
+            placement + "\n[select.out]\ninput = 'w'\ncolumns = ['k']",
+        0);
+    for (std::int64_t key = 1; key <= 6; ++key) {
+      rig.clock->set(key * second);
+      rig.push({key});
+    }
+    rig.clock->set(minute + 3 * second + 1);
+    CHECK(rig.take(3) == Texts{"1", "2", "3"});
+    rig.clock->set(hour);
+    CHECK(rig.take(3) == Texts{"4", "5", "6"});
+  }
+}
+
+TEST_CASE("compaction shortens a chain and keeps the changes that came meanwhile") {
+  TemporaryFolder folder;
+  CheckpointStore store(folder.path);
+  Checkpoint checkpoint = store.start_fresh();
+  PlanPtr plan = test::plan_around(R"("id int")", "[dedup.out]\ninput = 'in'\nkey = ['id']");
+  StepRef step = test::step_named(plan, "out");
+  for (const StepSignature& signature : signatures_of(*plan))
+    checkpoint.steps[signature.name] = {signature, {{}}};
+  // Only a large step's chains are compacted, so a second part claims to be large.
+  checkpoint.steps["out"].parts.push_back({.whole_bytes = 1 << 30});
+  SavedPart& part = checkpoint.steps["out"].parts[0];
+
+  std::unique_ptr<Operator> kernel = make_operator(step);
+  auto add_keys = [&](std::int64_t first, std::size_t count) {
+    auto ids = make_column(Type::integer(), count);
+    for (std::size_t row = 0; row < count; ++row) ids->data<std::int64_t>()[row] = first + std::int64_t(row);
+    kernel->push(make_transform(step)->apply(share({.slots = count, .columns = {ids}}), 0), 0);
+    kernel->advance(start_of_time, 0);
+    while (kernel->pull(count)) {
+    }
+    part.recent.push_back(kernel->save(SaveMode::changes).bytes);
+  };
+  add_keys(0, 20'000);
+  add_keys(20'000, 20'000);
+  store.write(checkpoint);
+  REQUIRE(store.read_file(part).size() == 2);
+  Compactor compactor(store);
+  compactor.start(checkpoint, plan);
+  add_keys(40'000, 20'000);
+  store.write(checkpoint);
+  for (std::uint64_t before = part.file; part.file == before; std::this_thread::yield())
+    compactor.collect(checkpoint);
+  store.write(checkpoint);
+
+  std::vector<std::string> saves = store.read_file(store.load()->steps.at("out").parts[0]);
+  CHECK(saves.size() == 2);
+  std::unique_ptr<Operator> restored = make_operator(step);
+  restored->restore(std::vector<std::string_view>(saves.begin(), saves.end()), {});
+  CHECK(restored->stats().live_keys == 60'000);
+  CHECK(!std::filesystem::exists(folder.path / "chain-1"));
+}
+
+TEST_CASE("a node turns away another protocol version, says so, and goes on serving") {
+  TemporaryFolder folder;
+  ::setenv("XDG_CONFIG_HOME", folder.path.c_str(), 1);
+  std::promise<std::string> said;
+  NodeServer node({}, [&](Severity severity, const std::string&, const std::string& message) {
+    if (severity == Severity::warning) said.set_value(message);
+  });
+  std::string address = fmt::format("127.0.0.1:{}", node.port());
+  {
+    Network network(1);
+    Mailbox stranger(network.system());
+    send_frame(network.connect(address),
+               {1, protocol_version + 1, static_cast<std::uint32_t>(FrameKind::hello), 0, address,
+                stranger.address()});
+    CHECK(said.get_future().get() ==
+          fmt::format("turned away a launcher that speaks protocol {}; this node speaks {}",
+                      protocol_version + 1, protocol_version));
+  }
+  OwnSystem system;
+  PlanPtr plan = test::compile_plan(
+      fmt::format("[nodes]\na = '{}'\n[source.in]\ntype = 'generator'\nrows = 10\ncolumns = ['id int']\n"
+                  "[dedup.d]\ninput = 'in'\nkey = ['id']\n[sink.out]\ninput = 'd'\ntype = 'discard'",
+                  address));
+  std::unique_ptr<Job> job = launch(system.get(), plan, {});
+  CHECK(job->wait().message == "");
+  CHECK(job->status().steps[2].rows_in == 10);
+}
+
+}  // namespace
+}  // namespace weir::actors

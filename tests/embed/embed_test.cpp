@@ -1,0 +1,294 @@
+// The public interface, as a host application sees it: on its own actor system, with CAF's default settings.
+#include <doctest/doctest.h>
+
+#include <caf/actor_registry.hpp>
+#include <caf/actor_system.hpp>
+#include <caf/actor_system_config.hpp>
+#include <caf/event_based_actor.hpp>
+#include <caf/scoped_actor.hpp>
+#include <future>
+#include <mutex>
+#include <thread>
+
+#include "weir/actors.hpp"
+
+// These tests use the calls that both CAF versions have, some of which 1.x deprecates.
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+
+namespace {
+
+using namespace std::chrono_literals;
+using namespace weir;
+using Texts = std::vector<std::string>;
+
+const std::vector<Field> order_fields{
+    {"ts", Type::timestamp()}, {"shop", Type::string()}, {"amount", Type::integer()}};
+constexpr Micros second = 1'000'000;
+
+struct Order {
+  Timestamp time;
+  std::string shop;
+  std::optional<int> amount;
+};
+const auto order_mapping =
+    Mapping<Order>().column("ts", &Order::time).column("shop", &Order::shop).column("amount", &Order::amount);
+
+RowBatch order(Micros seconds, const std::string& shop, std::int64_t amount) {
+  return *RowBatch::of(order_fields, std::vector<Row>{{Timestamp{seconds * second}, shop, amount}});
+}
+
+SourceSpec orders() { return SourceSpec::actor(order_fields).event_time("ts", 0s); }
+WindowSpec sales() { return WindowSpec::tumble(1min).key({"shop"}).aggregate({"sum(amount) AS total"}); }
+
+/// Strings and ints, between spaces.
+Texts texts_of(const RowBatch& rows) {
+  Texts texts(rows.size());
+  for (std::size_t row = 0; row < rows.size(); ++row) {
+    for (const Value& value : rows.row(row)) {
+      if (const auto* text = std::get_if<std::string>(&value)) texts[row] += *text;
+      if (const auto* number = std::get_if<std::int64_t>(&value)) texts[row] += " " + std::to_string(*number);
+    }
+  }
+  return texts;
+}
+
+template <class T>
+std::string error_of(const Expected<T>& result) {
+  return result ? "" : result.error().message;
+}
+
+bool mentions(const std::string& text, std::string_view words) {
+  return text.find(words) != std::string::npos;
+}
+
+class HostFixture {
+ public:
+  HostFixture() {
+    register_types();
+    system_.emplace(config_);
+    std::string name = std::filesystem::temp_directory_path() / "weir-embed-XXXXXX";
+    folder = ::mkdtemp(name.data());
+    options.sinks["out"] = [this](const RowBatch& rows, const std::function<void(Expected<>)>& done) {
+      std::lock_guard lock(mutex_);
+      for (std::string& text : texts_of(rows)) results_.push_back(std::move(text));
+      done({});
+    };
+  }
+  ~HostFixture() { std::filesystem::remove_all(folder); }
+
+  caf::actor_system& system() { return *system_; }
+
+  template <class Step>
+  JobDefinition job_of(const Step& step, bool durable = false) const {
+    JobBuilder job;
+    if (durable) job.set("state_dir", folder.string());
+    return job.add("in", orders()).add("step", step).add("out", SinkSpec::actor()).build();
+  }
+
+  JobHandle launch(const JobDefinition& definition) {
+    Expected<JobHandle> job = JobHandle::launch(system(), definition, options);
+    REQUIRE(error_of(job) == "");
+    return *job;
+  }
+
+  static void push(const JobHandle& job, const RowBatch& rows) {
+    REQUIRE(error_of(job.feed("in")->push(rows)) == "");
+  }
+
+  /// Sorted, once the job's input has ended.
+  Texts finish(const JobHandle& job) {
+    job.feed("in")->close();
+    REQUIRE(error_of(job.wait()) == "");
+    std::lock_guard lock(mutex_);
+    std::sort(results_.begin(), results_.end());
+    return std::exchange(results_, {});
+  }
+
+  JobOptions options;
+  std::filesystem::path folder;
+
+ private:
+  caf::actor_system_config config_;
+  std::optional<caf::actor_system> system_;
+  std::mutex mutex_;
+  Texts results_;
+};
+
+TEST_CASE_FIXTURE(HostFixture, "jobs share a system, reload with their state, and leave no actor behind") {
+  std::size_t before = system().registry().running();
+  {
+    JobHandle first = launch(job_of(sales()));
+    JobHandle other = launch(job_of(sales().set("parallelism", "per-key")));
+    push(first, order(1, "a", 5));
+    push(other, order(1, "b", 1));
+    CHECK(mentions(*first.reload(job_of(sales().where("amount < 100").set("parallelism", 3))), "changed"));
+    CHECK(mentions(error_of(first.reload(job_of(sales().set("size", 2min)))), "size changed from 1m to 2m"));
+    CHECK(error_of(first.feed("in")->push(order_mapping, Order{{2 * second}, "a", 7})) == "");
+    push(first, order(3, "a", 500));
+    CHECK(finish(first) == Texts{"a 12"});
+    CHECK(first.inspect().steps[1].rows_in == 3);
+    CHECK(finish(other) == Texts{"b 1"});
+  }
+  system().registry().await_running_count_equal(before);
+  CHECK(system().registry().running() == before);
+}
+
+TEST_CASE_FIXTURE(HostFixture, "errors are values") {
+  CHECK(mentions(error_of(JobHandle::launch(system(), job_of(sales().key({"shopp"})), options)),
+                 "did you mean 'shop'"));
+  CHECK(mentions(error_of(JobHandle::launch(system(), job_of(sales()))), "no receiver"));
+  CHECK(mentions(error_of(JobHandle::launch(system(), JobDefinition::from_file(folder / "none.toml"))),
+                 "none.toml"));
+  JobHandle job = launch(job_of(sales()));
+  CHECK(mentions(error_of(job.feed("out")), "no actor source"));
+  SourceFeed feed = *job.feed("in");
+  CHECK(mentions(error_of(feed.push(order_mapping.names(), {{}, "a", {}})), "event time"));
+  CHECK(mentions(error_of(feed.push(order_mapping.names(), {Timestamp{}, {}, "text"})), "'amount'"));
+  CHECK(mentions(error_of(feed.push(order_mapping, Order{{}, "\xff"})), "UTF-8"));
+  CHECK(mentions(error_of(feed.push(*RowBatchBuilder().timestamps("ts", std::vector<Micros>{1}).finish())),
+                 "'shop'"));
+  CHECK(error_of(feed.push(order_mapping, Order{{}, "whole", 1})) == "");
+  CHECK(finish(job) == Texts{"whole 1"});
+  CHECK(mentions(error_of(feed.push(order(1, "a", 1))), "closed"));
+  CHECK(mentions(error_of(job.checkpoint()), "ended"));
+}
+
+TEST_CASE_FIXTURE(HostFixture, "a key's current values can be asked for") {
+  JobHandle job = launch(job_of(sales()));
+  push(job, order(1, "a", 5));
+  push(job, order(2, "a", 6));
+  while (texts_of(*job.current_values("step", {"a"})) != Texts{"a 11"}) std::this_thread::yield();
+  CHECK(job.current_values("step", {"nobody"})->size() == 0);
+  CHECK(mentions(error_of(job.current_values("step", {1.5})), "type"));
+}
+
+TEST_CASE_FIXTURE(HostFixture, "a receiver that does not answer holds the feed back") {
+  std::promise<void> release;
+  std::atomic<std::size_t> received = 0;
+  options.sinks["out"] = [&, released = release.get_future().share()](const RowBatch& rows,
+                                                                      const auto& done) {
+    released.wait();
+    received += rows.size();
+    done({});
+  };
+  JobHandle job = launch(job_of(SelectSpec()));
+  std::vector<Micros> zeros(10'000);
+  RowBatch rows = *RowBatchBuilder()
+                       .timestamps("ts", zeros)
+                       .strings("shop", std::vector<std::string_view>(zeros.size(), "a"))
+                       .integers("amount", zeros)
+                       .finish();
+  std::size_t pushed = 0;
+  while (*job.feed("in")->try_push(rows)) pushed += rows.size();
+  CHECK(received == 0);
+  release.set_value();
+  push(job, rows);
+  finish(job);
+  CHECK(received == pushed + rows.size());
+}
+
+class Product final : public Accumulator {
+ public:
+  void add(std::span<const Value> values) override { product_ *= std::get<std::int64_t>(values[0]); }
+  void merge(const Accumulator& other) override { product_ *= static_cast<const Product&>(other).product_; }
+  Value result() const override { return product_; }
+  std::string save() const override { return std::to_string(product_); }
+  void load(std::string_view saved) override { product_ = std::stoll(std::string(saved)); }
+
+ private:
+  std::int64_t product_ = 1;
+};
+
+/// Reports how many rows a shop had once it has been silent for ten seconds.
+OperatorFunction silence_alarm() {
+  return {.input = {{"amount", Type::integer()}},
+          .output = {{"shop", Type::string()}, {"rows", Type::integer()}},
+          .on_row =
+              [](std::span<const Value>, KeyContext& key) {
+                key.state += '.';
+                key.timer = Timestamp{key.time.micros + 10 * second};
+              },
+          .on_timer =
+              [](KeyContext& key) {
+                key.output.push_back({key.key[0], static_cast<std::int64_t>(key.state.size())});
+                key.state.clear();
+              }};
+}
+
+TEST_CASE_FIXTURE(HostFixture, "registered code is named in the job, and its state survives a restart") {
+  options.extensions.functions["twice"] = {
+      {Type::integer()}, Type::integer(), [](std::span<const Value> values) {
+        return Value(2 * std::get<std::int64_t>(values[0]));
+      }};
+  options.extensions.aggregates["product"] = {
+      {Type::integer()}, Type::integer(), [] { return std::make_unique<Product>(); }};
+  options.extensions.triggers["third"] = [](std::span<const Value>, std::string& state) {
+    return (state += '.').size() == 3;
+  };
+  options.extensions.operators["alarm"] = silence_alarm();
+  auto across_a_restart = [&](const JobDefinition& definition) {
+    options.fresh = true;
+    options.parallelism = 1;
+    {
+      JobHandle job = launch(definition);
+      push(job, order(1, "a", 2));
+      push(job, order(2, "a", 3));
+      // Destroying the handle is as abrupt as a crash.
+      REQUIRE(error_of(job.checkpoint()) == "");
+    }
+    options.fresh = false;
+    options.parallelism = 3;
+    JobHandle job = launch(definition);
+    push(job, order(3, "a", 5));
+    push(job, order(30, "a", 1));
+    return finish(job);
+  };
+  CHECK(across_a_restart(job_of(sales().aggregate({"product(twice(amount)) AS p"}), true)) == Texts{"a 480"});
+  WindowSpec global =
+      WindowSpec::global().key({"shop"}).aggregate({"sum(amount) AS total"}).set("trigger.custom", "third");
+  CHECK(across_a_restart(job_of(global, true)) == Texts{"a 10", "a 11"});
+  CHECK(across_a_restart(job_of(OperatorSpec::of("alarm", {"shop"}), true)) == Texts{"a 1", "a 3"});
+  CHECK(mentions(error_of(JobHandle::launch(system(), job_of(OperatorSpec::of("alarms", {})), options)),
+                 "'alarm'"));
+}
+
+TEST_CASE_FIXTURE(HostFixture, "host actors feed a job and get its results by request") {
+  caf::scoped_actor self(system());
+  options.sinks["out"] = to_actor(caf::actor_cast<caf::actor>(self));
+  JobHandle job = launch(job_of(sales()));
+  caf::actor source = spawn_source(system(), *job.feed("in"));
+  auto taken = [&](const RowBatch& rows) {
+    bool answered = false;
+    self->request(source, caf::infinite, rows).receive([&] { answered = true; }, [](const caf::error&) {});
+    return answered;
+  };
+  CHECK(taken(order(1, "a", 5)));
+  CHECK(!taken(*RowBatchBuilder().integers("other", std::vector<std::int64_t>{1}).finish()));
+  self->send(source, caf::close_atom_v);
+  self->receive([](const RowBatch& rows) { CHECK(texts_of(rows) == Texts{"a 5"}); });
+  CHECK(error_of(job.wait()) == "");
+}
+
+TEST_CASE_FIXTURE(HostFixture, "a lone window or dedup actor needs no job") {
+  caf::scoped_actor self(system());
+  auto results_of = [&](const Expected<caf::actor>& actor) {
+    REQUIRE(error_of(actor) == "");
+    for (const RowBatch& rows : {order(1, "a", 5), order(2, "a", 6), order(61, "b", 7)})
+      self->send(*actor, rows);
+    self->send(*actor, caf::close_atom_v);
+    Texts all;
+    for (bool open = true; open;) {
+      self->receive([&](caf::close_atom) { open = false; },
+                    [&](const RowBatch& rows) {
+                      for (const std::string& text : texts_of(rows)) all.push_back(text);
+                    });
+    }
+    return all;
+  };
+  LoneOptions lone{.input = orders(), .results = caf::actor_cast<caf::actor>(self)};
+  CHECK(results_of(spawn_window(system(), sales(), lone)) == Texts{"a 11", "b 7"});
+  CHECK(results_of(spawn_dedup(system(), DedupSpec::first({"shop"}), lone)) == Texts{"a 5", "b 7"});
+  CHECK(mentions(error_of(spawn_window(system(), sales().key({"nothing"}), lone)), "nothing"));
+}
+
+}  // namespace
