@@ -26,7 +26,7 @@ void Coordinator::recover(const NodeLost& lost) {
   }
   for (const Step& step : layout_.plan->steps) {
     const auto* source = step.as<SourceStep>();
-    if (source == nullptr || (source->type != "actor" && source->type != "stdin")) continue;
+    if (source == nullptr || source->type != "actor") continue;
     throw Failure(
         fmt::format("node {} was lost, and source.{} can't read its rows since the last checkpoint again",
                     lost.name, step.name));
