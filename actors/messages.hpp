@@ -82,6 +82,8 @@ struct Peek {
   std::string step;
   std::uint32_t copy = 0;
   Row key;
+  /// Comes back in Peeked.
+  std::uint64_t number = 0;
 };
 
 struct Order {
@@ -136,6 +138,7 @@ struct Results {
   BatchPtr batch;
 };
 struct Peeked {
+  std::uint64_t number = 0;
   BatchPtr batch;
 };
 struct PeerLost {

@@ -67,7 +67,11 @@ std::vector<StepChange> diff_plans(const std::vector<StepSignature>& before,
   }
   for (const StepSignature& step : before) {
     if (!unmatched.contains(step.name)) continue;
-    if (!step.holds_state || is_reset(step.name, reset)) {
+    // Under a new name a file or topic would be read from its start, into the state that it has already
+    // filled.
+    const bool read_again = (step.shape.contains("path") || step.shape.contains("topic")) &&
+                            added_by_layout.contains(step.layout);
+    if ((!step.holds_state && !read_again) || is_reset(step.name, reset)) {
       changes.push_back({step.name, Verdict::removed, step.holds_state ? "its state is dropped" : ""});
     } else if (auto twin = added_by_layout.find(step.layout); twin != added_by_layout.end()) {
       changes.push_back(

@@ -69,6 +69,17 @@ void Coordinator::launch() {
   draining_ = saved.ending == Checkpoint::Ending::draining;
   if (Outcome changes = judge_changes(saved.signatures(), plan, options_.reset); !changes.ok())
     throw JobOver{changes};
+  for (const auto& [name, step] : saved.steps) {
+    if (plan.find(name) != nullptr || options_.reset.contains(name)) continue;
+    if (!std::filesystem::exists(step_folder(*plan.state_dir, name))) continue;
+    if (checkpointer_.read_saves(step.parts.at(0)).at(0).empty()) continue;
+    throw JobOver{
+        {Outcome::Kind::refused,
+         fmt::format(
+             "source.{0} was removed, but its input log may hold rows that the job has not read. Put it "
+             "back and remove it by a reload, or drop the log with --reset {0}",
+             name)}};
+  }
   if (!saved.steps.empty()) {
     options_.log(Severity::info, "",
                  fmt::format("resuming from checkpoint {}; --fresh would start over", saved.epoch));
@@ -120,6 +131,7 @@ std::string Coordinator::prepare(Transition& next) {
 
 std::string Coordinator::load_and_start(const Transition& next) {
   Handover handover(checkpointer_, next.layout, next.reset);
+  if (std::string obstacle = handover.obstacle(); !obstacle.empty()) return obstacle;
   std::vector<std::pair<std::string, Order>> loads;
   for (NodeIndex node = 0; node < next.layout.placement.nodes.size(); ++node) {
     loads.emplace_back(next.layout.placement.nodes[node].address,
@@ -155,6 +167,9 @@ Outcome Coordinator::serve() {
       answer(request);
       continue;
     }
+    if (checkpointer_.at_rest()) {
+      for (Request& request : std::exchange(awaiting_checkpoint_, {})) request.answer.set_value({});
+    }
     if (!checkpointer_.at_rest()) {
       crew_.wait(minute);
     } else if (flushing_) {
@@ -180,7 +195,8 @@ void Coordinator::send_barrier(Barrier barrier) {
 }
 
 void Coordinator::end_run(Barrier barrier) {
-  bool hurried = barrier.cut == Cut::pause;
+  bool pausing = barrier.cut == Cut::pause;
+  bool hurried = pausing;
   if (hurried) crew_.tell({.body = Hurry{}});
   send_barrier(std::move(barrier));
   crew_.wait_until([&] {
@@ -194,7 +210,7 @@ void Coordinator::end_run(Barrier barrier) {
     all_sent = false;
     options_.log(Severity::warning, step.name, "it is stuck, so its unsent rows are kept for the next run");
   }
-  checkpointer_.conclude(draining_ && flushing_ && all_sent);
+  checkpointer_.conclude(draining_ && !pausing && all_sent);
   crew_.end_run();
 }
 
@@ -202,53 +218,39 @@ Outcome Coordinator::stop_now() {
   if (!durable())
     return {Outcome::Kind::failed, "stopped before the end of the input; output files are untouched"};
   board_.set_phase(Phase::stopping);
-  flushing_ = false;
   end_run({.cut = Cut::pause});
   return {};
 }
 
+// Only a reload is waited for here, so that a stuck sink can't keep a later reload or stop from being heard.
 void Coordinator::answer(Request& request) {
-  Request::Answer answer;
+  if (request.kind == Request::Kind::peek) return peek(request);
+  if (request.kind == Request::Kind::checkpoint) {
+    if (!durable()) return request.answer.set_value({{Outcome::Kind::refused, "the job has no state_dir"}});
+    send_barrier();
+    return awaiting_checkpoint_.push_back(std::move(request));
+  }
   try {
-    switch (request.kind) {
-      case Request::Kind::reload: answer.outcome = reload(request.plan, request.options); break;
-      case Request::Kind::checkpoint: answer.outcome = take_checkpoint(); break;
-      case Request::Kind::peek: answer = peek(std::move(request.peek)); break;
-    }
+    request.answer.set_value({reload(request.plan, request.options)});
   } catch (const NodeLost& lost) {
     request.answer.set_value({{Outcome::Kind::failed, fmt::format("node {} was lost meanwhile", lost.name)}});
     throw;
   }
-  request.answer.set_value(std::move(answer));
 }
 
-Outcome Coordinator::take_checkpoint() {
-  if (!durable()) return {Outcome::Kind::refused, "the job has no state_dir"};
-  send_barrier();
-  crew_.wait_until([&] { return checkpointer_.at_rest() || crew_.stop == StopMode::stop; });
-  return checkpointer_.at_rest() ? Outcome{} : Outcome{Outcome::Kind::failed, "the job is stopping"};
-}
-
-Request::Answer Coordinator::peek(Peek question) {
-  const Step* step = layout_.plan->find(question.step);
-  const auto* window = step != nullptr ? step->as<WindowStep>() : nullptr;
-  if (window == nullptr)
-    return {{Outcome::Kind::refused, fmt::format("there is no window '{}'", question.step)}};
-  if (question.key.size() != window->keys.size()) {
-    return {{Outcome::Kind::refused,
-             fmt::format("the key of '{}' has {} parts", step->name, window->keys.size())}};
-  }
-  std::vector<std::string> addresses = layout_.addresses_of_parts(step - layout_.plan->steps.data());
+void Coordinator::peek(Request& request) {
+  Peek& question = request.peek;
   try {
+    const Step* step = layout_.plan->find(question.step);
+    if (step == nullptr || step->as<WindowStep>() == nullptr) {
+      throw Failure(fmt::format("there is no window '{}'", question.step));
+    }
+    std::vector<std::string> addresses = layout_.addresses_of_parts(step - layout_.plan->steps.data());
     question.copy = owner_of(hash_of_key(*step, question.key), static_cast<std::uint32_t>(addresses.size()));
+    crew_.peek(addresses[question.copy], std::move(request));
   } catch (const Failure& failure) {
-    return {{Outcome::Kind::refused, failure.what()}};
+    request.answer.set_value({{Outcome::Kind::refused, failure.what()}});
   }
-  crew_.peeked.reset();
-  crew_.cluster().order(addresses[question.copy], {.body = question});
-  crew_.wait_until([&] { return crew_.peeked || crew_.stop == StopMode::stop; });
-  if (!crew_.peeked) return {{Outcome::Kind::failed, "the job is stopping"}};
-  return {{}, *crew_.peeked ? rows_of(**crew_.peeked) : std::vector<Row>()};
 }
 
 // Nodes send their last figures as they stop. The outcome is settled, so nothing can change it any more.

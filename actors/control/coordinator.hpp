@@ -32,8 +32,7 @@ class Coordinator {
   void launch();
   Outcome serve();
   void answer(Request& request);
-  Request::Answer peek(Peek question);
-  Outcome take_checkpoint();
+  void peek(Request& request);
   void send_barrier(Barrier barrier = {});
   /// Sends the run's last barrier, and waits until it is committed.
   void end_run(Barrier barrier);
@@ -66,6 +65,7 @@ class Coordinator {
   RunId last_run_ = 0;
   /// By steady_now.
   Micros next_checkpoint_ = 0;
+  std::vector<Request> awaiting_checkpoint_;
   bool draining_ = false;
   /// A barrier has followed the end of every input.
   bool flushing_ = false;

@@ -22,6 +22,19 @@ void Crew::begin_run(RunId run, const Layout& layout) {
   ended_inputs = 0;
 }
 
+// Questions that this run has not answered are put to the next.
+void Crew::end_run() {
+  run_.reset();
+  for (auto& [number, request] : peeks_) requests.push_back(std::move(request));
+  peeks_.clear();
+}
+
+void Crew::peek(const std::string& address, Request request) {
+  request.peek.number = ++last_peek_;
+  cluster_.order(address, {.body = request.peek});
+  peeks_.emplace(last_peek_, std::move(request));
+}
+
 void Crew::tell(const Order& order) {
   for (const NodeInfo& node : placement_.nodes) {
     if (cluster_.has(node.address)) cluster_.order(node.address, order);
@@ -91,31 +104,36 @@ void Crew::take(Notice& notice) {
 }
 
 void Crew::take_from_run(Notice& notice) {
-  std::visit(Overloaded{
-                 [&](Saved& saved) {
-                   std::optional<CheckpointStatus> completed = checkpointer_.add(std::move(saved));
-                   if (!completed) return;
-                   tell({.body = Commit{completed->epoch}});
-                   if (plan_->state_dir) board_.set_checkpoint(*completed);
-                 },
-                 [&](Committed& committed) { checkpointer_.add(std::move(committed)); },
-                 [&](InputEnded&) { ++ended_inputs; },
-                 [&](CheckpointWanted&) { checkpoint_wanted = true; },
-                 [&](Failed& failed) {
-                   throw JobOver{{Outcome::Kind::failed, failed.message}};
-                 },
-                 [&](OutputClosed&) { throw JobOver{}; },
-                 [&](Results& results) {
-                   auto step = static_cast<std::size_t>(plan_->find(results.step) - plan_->steps.data());
-                   on_results_({plan_, step}, results.batch);
-                 },
-                 [&](Peeked& answer) { peeked = std::move(answer.batch); },
-                 [&](PeerLost& lost) {
-                   if (cluster_.has(lost.address)) lose(lost.address);
-                 },
-                 [](auto&) {},
-             },
-             notice.body);
+  std::visit(
+      Overloaded{
+          [&](Saved& saved) {
+            std::optional<CheckpointStatus> completed = checkpointer_.add(std::move(saved));
+            if (!completed) return;
+            tell({.body = Commit{completed->epoch}});
+            if (plan_->state_dir) board_.set_checkpoint(*completed);
+          },
+          [&](Committed& committed) { checkpointer_.add(std::move(committed)); },
+          [&](InputEnded&) { ++ended_inputs; },
+          [&](CheckpointWanted&) { checkpoint_wanted = true; },
+          [&](Failed& failed) {
+            throw JobOver{{Outcome::Kind::failed, failed.message}};
+          },
+          [&](OutputClosed&) { throw JobOver{}; },
+          [&](Results& results) {
+            auto step = static_cast<std::size_t>(plan_->find(results.step) - plan_->steps.data());
+            on_results_({plan_, step}, results.batch);
+          },
+          [&](Peeked& reply) {
+            auto asked = peeks_.extract(reply.number);
+            if (asked)
+              asked.mapped().answer.set_value({{}, reply.batch ? rows_of(*reply.batch) : std::vector<Row>()});
+          },
+          [&](PeerLost& lost) {
+            if (cluster_.has(lost.address)) lose(lost.address);
+          },
+          [](auto&) {},
+      },
+      notice.body);
 }
 
 }  // namespace weir::actors

@@ -32,12 +32,15 @@ class Crew {
   /// Notices of other runs are ignored from now on.
   void begin_run(RunId run, const Layout& layout);
   /// The run is being given up, so its failures no longer matter.
-  void end_run() { run_.reset(); }
+  void end_run();
   /// To every host of the run.
   void tell(const Order& order);
   /// Gives each host its order, and waits for them all. Returns the first error, or nothing.
   std::string ask(std::vector<std::pair<std::string, Order>> orders);
   std::string ask_all(const Order& order);
+
+  /// Passes the question on, and answers the request when the reply comes.
+  void peek(const std::string& address, Request request);
 
   /// Handles one message, if it comes within `timeout`.
   void wait(Micros timeout);
@@ -48,7 +51,6 @@ class Crew {
   std::optional<StopMode> stop;
   std::size_t ended_inputs = 0;
   bool checkpoint_wanted = false;
-  std::optional<BatchPtr> peeked;
 
  private:
   void take(Notice& notice);
@@ -68,6 +70,8 @@ class Crew {
   std::uint32_t ticket_ = 0;
   std::set<std::string> awaited_;
   std::string error_;
+  std::map<std::uint64_t, Request> peeks_;
+  std::uint64_t last_peek_ = 0;
 };
 
 }  // namespace weir::actors

@@ -64,6 +64,24 @@ void Handover::rehome_unsent_rows(const std::string& sink) {
   orphans_.push_back({sink, std::move(progress)});
 }
 
+std::string Handover::obstacle() const {
+  std::vector<bool> input_ended;
+  for (const Step& step : layout_.plan->steps) {
+    auto saved = state_.steps.find(step.name);
+    auto at_end = [](const SavedPart& part) { return part.watermark == end_of_time; };
+    bool was_at_end = saved != state_.steps.end() &&
+                      std::all_of(saved->second.parts.begin(), saved->second.parts.end(), at_end);
+    auto has_ended = [&](StreamRef input) { return input_ended[input.step]; };
+    input_ended.push_back(
+        step.inputs.empty() ? was_at_end : std::all_of(step.inputs.begin(), step.inputs.end(), has_ended));
+    if (!was_at_end || input_ended.back() || !saved->second.signature.holds_state) continue;
+    return fmt::format(
+        "{}.{} has seen the end of its input, so it can take no more; start it again with --reset {}",
+        step.kind(), step.name, step.name);
+  }
+  return {};
+}
+
 Load Handover::load_for(NodeIndex node, const std::set<std::string>& kept) const {
   Load load{.kept = kept, .clock = state_.clock};
   for (std::size_t index = 0; index < layout_.signatures.size(); ++index) {

@@ -12,6 +12,8 @@ class Handover {
   /// The plan's changes must have been found acceptable.
   Handover(const Checkpointer& checkpointer, const Layout& layout, const std::set<std::string>& reset);
 
+  /// Why the plan can't go on from this state, beyond what comparing plans can tell; or nothing.
+  std::string obstacle() const;
   /// The part of the state that one node needs. The kernels of `kept` steps have theirs.
   Load load_for(NodeIndex node, const std::set<std::string>& kept) const;
   /// Writes the unsent rows that no sink can take to files, and gives up the state. Call it once the plan is

@@ -16,6 +16,25 @@ bool is_tied(const Step& step) {
   return sink != nullptr && tied_to_node(*sink);
 }
 
+/// The sinks that can't take back what they write. They stay open, so that none writes a second header.
+std::set<std::string> untouched_streams(const JobStatus& status, const NodeLost& lost) {
+  std::set<std::string> names;
+  for (std::size_t index = 0; index < status.steps.size(); ++index) {
+    const Step& step = status.plan->steps[index];
+    const auto* sink = step.as<SinkStep>();
+    if (sink == nullptr || sink->type == "file" || sink->type == "postgres" || sink->type == "discard")
+      continue;
+    if (status.steps[index].rows_in > 0) {
+      throw Failure(fmt::format(
+          "node {} was lost, and starting over would make sink.{} repeat its rows. With a state_dir "
+          "the job would go on from a checkpoint",
+          lost.name, step.name));
+    }
+    names.insert(step.name);
+  }
+  return names;
+}
+
 }  // namespace
 
 void Coordinator::recover(const NodeLost& lost) {
@@ -39,10 +58,16 @@ void Coordinator::recover(const NodeLost& lost) {
   board_.set_phase(JobStatus::Phase::recovering, fmt::format("node {} was lost", lost.name));
   crew_.ask_all({.body = Stop{}});
   release_unused_nodes();
-  if (!durable()) checkpointer_.start_over();
+  for (Request& request : std::exchange(awaiting_checkpoint_, {}))
+    crew_.requests.push_back(std::move(request));
+  std::set<std::string> kept;
+  if (!durable()) {
+    kept = untouched_streams(board_.read(), lost);
+    checkpointer_.start_over();
+  }
   wait_for_tied_nodes();
   try {
-    start({.layout = lay_out_on_members(layout_.plan)});
+    start({.layout = lay_out_on_members(layout_.plan), .kept = kept});
   } catch (const Failure&) {
     // The start may have failed on a second node whose loss is yet to be noticed.
     Micros noticed_by = steady_now() + 2 * silence_before_loss;

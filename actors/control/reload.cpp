@@ -54,7 +54,6 @@ Outcome judge_changes(const std::vector<StepSignature>& before, const Plan& plan
 }
 
 std::string Coordinator::why_not_reloadable(const Plan& plan, const std::set<std::string>& reset) const {
-  if (draining_) return "the job is draining";
   if (plan.state_dir != layout_.plan->state_dir) {
     return "state_dir can't change while the job runs. Stop the job, move the folder, and run it again";
   }
@@ -109,7 +108,10 @@ Outcome Coordinator::switch_to(Transition next) {
   bool a_source_closes = false;
   for (const Step& step : layout_.plan->steps) {
     a_source_closes |= step.as<SourceStep>() != nullptr && !next.kept.contains(step.name);
-    if (takes_from_senders(step) && !has_step(plan, step)) barrier.emptied.insert(step.name);
+    // Its successor could replay what it has taken only from an input log of the same name.
+    bool replayed = durable() && has_step(plan, step) && !next.reset.contains(step.name);
+    if (takes_from_senders(step) && !next.kept.contains(step.name) && !replayed)
+      barrier.emptied.insert(step.name);
   }
   for (const Step& step : plan.steps) {
     bool is_new_source = step.as<SourceStep>() != nullptr && !has_step(*layout_.plan, step);
@@ -128,7 +130,7 @@ Outcome Coordinator::switch_to(Transition next) {
   if (error.empty()) return {};
 
   crew_.ask_all({.body = Cancel{}});
-  Transition back{.layout = layout_, .kept = next.kept, .reset = barrier.emptied};
+  Transition back{.layout = layout_, .kept = next.kept};
   for (const StepSignature& step : layout_.signatures) {
     if (step.holds_state) back.kept.insert(step.name);
   }

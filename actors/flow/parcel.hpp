@@ -20,6 +20,7 @@ struct Barrier {
   /// Steps that must save their whole state rather than its changes.
   std::set<std::string> whole;
   /// Sources that are going away, and must first hand over what they have taken from their senders.
+  /// Their save is empty.
   std::set<std::string> emptied;
 };
 

@@ -56,7 +56,10 @@ class Builder {
     for (std::size_t step = plan_.steps.size(); step-- > 0;) note_need_for_order(step);
     for (std::size_t step = 0; step < plan_.steps.size(); ++step) {
       const Step& spec = plan_.steps[step];
-      if (spec.as<SourceStep>() != nullptr) {
+      const auto* source = spec.as<SourceStep>();
+      can_go_idle_.push_back(source != nullptr && source->idle_timeout);
+      for (StreamRef input : spec.inputs) can_go_idle_[step] = can_go_idle_[step] || can_go_idle_[input.step];
+      if (source != nullptr) {
         add_source(step);
       } else if (spec.as<SelectStep>() != nullptr) {
         add_select(step);
@@ -172,10 +175,23 @@ class Builder {
     for (Strand input : inputs_of(step)) {
       strands.push_back(add_workers(Role::select, step, input, named_nodes(step)));
     }
-    if (strands.size() <= most_strands) return;
+    if (strands.size() > most_strands) strands = {merge(step, strands)};
+  }
+
+  /// The strands are dealt, whole or loose.
+  Strand merge(std::size_t step, const Strands& strands) {
     std::uint32_t merger = add_stage(Role::merger, step, {topology_.stages[strands[0].stage].nodes[0]});
     for (Strand strand : strands) join(strand, merger, Spread::in_turn, gather_for(strand));
-    strands = {{merger, Port::main, Order::whole}};
+    return {merger, Port::main, Order::whole};
+  }
+
+  /// Where inputs can go idle, their least watermark depends on the order of arrival. One actor then works it
+  /// out for all copies, since a merge by time would wait for ever on a copy that saw a lower one.
+  Strands keyed_inputs(std::size_t step) {
+    Strands inputs = inputs_of(step);
+    if (inputs.size() == 1 || !can_go_idle_[step]) return inputs;
+    for (Strand& input : inputs) input = add_workers(Role::merger, step, input, {});
+    return {merge(step, inputs)};
   }
 
   Nodes keyed_copies(std::size_t step) const {
@@ -195,7 +211,7 @@ class Builder {
 
   void add_keyed(std::size_t step) {
     Strands routers;
-    for (Strand input : inputs_of(step)) routers.push_back(add_workers(Role::router, step, input, {}));
+    for (Strand input : keyed_inputs(step)) routers.push_back(add_workers(Role::router, step, input, {}));
     std::uint32_t stage = add_stage(Role::keyed, step, keyed_copies(step));
     for (Strand router : routers) join(router, stage, Spread::by_key, gather_for(router));
 
@@ -226,6 +242,7 @@ class Builder {
   std::vector<std::array<Strands, 2>> streams_;
   /// Whether a step's input must come in order.
   std::vector<bool> needs_order_;
+  std::vector<bool> can_go_idle_;
 };
 
 }  // namespace

@@ -6,6 +6,7 @@
 
 #include "actors/stages/per_key.hpp"
 #include "actors/stages/stage_actor.hpp"
+#include "runtime/state/store.hpp"
 
 namespace weir::actors {
 namespace {
@@ -35,10 +36,16 @@ std::vector<std::string> only_saves(Parts parts) {
 
 void open_source_for(Holding& holding, const Run& run, const Stage& stage, Parts parts) {
   ConnectorContext context = run.context_for(stage);
-  if (context.state_dir && run.reset.contains(context.step->name))
+  std::vector<std::string> saves = only_saves(parts);
+  bool was_emptied = !saves.empty() && saves[0].empty();
+  if (was_emptied) saves.clear();
+  if (context.state_dir && (was_emptied || run.reset.contains(context.step->name))) {
     std::filesystem::remove_all(*context.state_dir);
-  holding.source = open_source(context, only_saves(parts));
+  }
+  holding.source = open_source(context, saves);
   holding.used = false;
+  holding.watermark = saves.empty() ? start_of_time : end_of_time;
+  for (const PartState& part : parts) holding.watermark = std::min(holding.watermark, part.watermark);
 }
 
 void restore_kernel(Holding& holding, const Step& step, Parts parts, KeyRange range) {
@@ -90,6 +97,7 @@ Holding& Holdings::holding_for(const Part& part, const Load& order) {
 
 void Holdings::load(const Run& run, const Load& order) {
   close_connectors_except(order.kept);
+  if (run.plan->state_dir) remove_other_step_folders(*run.plan);
   std::vector<std::function<void()>> restores;
   for_parts_here(run, [&](const Stage& stage, std::uint32_t copy) {
     StepRef step{run.plan, stage.step};

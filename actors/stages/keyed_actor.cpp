@@ -37,16 +37,16 @@ class KeyedActor final : public StageActor {
   }
 
   void obey(Order& order) override {
-    if (auto* peek = std::get_if<Peek>(&order.body)) peeks_.push_back(std::move(peek->key));
+    if (auto* peek = std::get_if<Peek>(&order.body)) peeks_.push_back(std::move(*peek));
   }
 
   void work() override {
+    if (!emitting_) answer_peeks();
     while (outbox().has_credit()) {
       if (emitting_) {
         emit();
         continue;
       }
-      for (const Row& key : std::exchange(peeks_, {})) run().report(Peeked{kernel_.peek(key)});
       std::optional<Parcel> parcel = inbox().next();
       if (parcel && parcel->barrier) {
         save(*parcel->barrier);
@@ -56,6 +56,11 @@ class KeyedActor final : public StageActor {
         return;
       }
     }
+  }
+
+  void answer_peeks() {
+    for (const Peek& peek : std::exchange(peeks_, {}))
+      run().report(Peeked{peek.number, kernel_.peek(peek.key)});
   }
 
   void take(const Parcel& parcel) {
@@ -128,6 +133,7 @@ class KeyedActor final : public StageActor {
 
   void finish_round() {
     emitting_ = false;
+    answer_peeks();
     KernelStats stats = kernel_.stats();
     meter().set(stats);
     meter().set_watermark(holding().watermark);
@@ -178,7 +184,7 @@ class KeyedActor final : public StageActor {
   Micros side_watermark_ = start_of_time;
   Progress sent_side_;
   std::uint64_t state_bytes_ = 0;
-  std::vector<Row> peeks_;
+  std::vector<Peek> peeks_;
 };
 
 }  // namespace

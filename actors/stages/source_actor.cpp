@@ -96,7 +96,8 @@ class SourceActor final : public StageActor {
   void save(const Barrier& barrier) {
     Micros began = steady_now();
     std::optional<SavedState> state;
-    if (must_save(barrier)) state = SavedState{.bytes = source_.save(barrier.epoch)};
+    if (must_save(barrier)) state.emplace();
+    if (state && !barrier.emptied.contains(step().name)) state->bytes = source_.save(barrier.epoch);
     report_saved(barrier, std::move(state), began);
     unsent_.emplace_back(barrier);
   }

@@ -155,4 +155,16 @@ fs::path step_folder(const fs::path& state_dir, const std::string& step) {
   return state_dir / steps_name / name;
 }
 
+void remove_other_step_folders(const Plan& plan) {
+  std::set<fs::path> wanted;
+  for (const Step& step : plan.steps) wanted.insert(step_folder(*plan.state_dir, step.name));
+  // Another node on the same machine may be doing the same.
+  std::error_code already_gone;
+  for (const fs::directory_entry& entry :
+       fs::directory_iterator(*plan.state_dir / steps_name, already_gone)) {
+    if (!wanted.contains(entry.path()) && fs::exists(*plan.state_dir / marker_name))
+      fs::remove_all(entry, already_gone);
+  }
+}
+
 }  // namespace weir

@@ -47,5 +47,7 @@ class CheckpointStore {
 
 /// Where a source or sink keeps files of its own, such as an input log.
 std::filesystem::path step_folder(const std::filesystem::path& state_dir, const std::string& step);
+/// Removes those of steps that the plan doesn't have, so that a later step of the same name starts empty.
+void remove_other_step_folders(const Plan& plan);
 
 }  // namespace weir

@@ -159,6 +159,19 @@ TEST_CASE("an idle input holds no other back, and the merged watermark never goe
   CHECK(after(1, end_of_time, false) == end_of_time);
 }
 
+TEST_CASE("copies of a keyed step get one watermark from a union that can go idle") {
+  std::string source =
+      "type = 'tcp'\ncolumns = ['ts timestamp']\nevent_time = 'ts'\nwatermark_delay = '0s'\n";
+  PlanPtr plan = test::compile_plan(
+      "[source.a]\nlisten = 1\nidle_timeout = '1s'\n" + source + "[source.b]\nlisten = 2\n" + source +
+      "[dedup.d]\ninput = ['a', 'b']\nkey = ['ts']\n[sink.out]\ninput = 'd'\ntype = 'discard'");
+  Topology topology = lay_out(*plan, {{{"", "", 2}}});
+  auto keyed = std::find_if(topology.stages.begin(), topology.stages.end(),
+                            [](const Stage& s) { return s.role == Role::keyed; });
+  CHECK(keyed->copies() == 2);
+  CHECK(keyed->inputs.size() == 1);
+}
+
 TEST_CASE("a parcel crosses the wire with only its selected rows, and a cut-off one is refused") {
   std::vector<Field> fields{{"s", Type::string()}, {"d", Type::decimal(30, 2)}};
   std::vector<Row> rows{

@@ -77,6 +77,54 @@ class Edits(WeirTest):
         self.send(3, 1)
         self.assertEqual(self.results(), [{"shop": "a", "total": 13, "n": 3}])
 
+    def test_a_source_that_moves_first_hands_over_what_it_has_taken(self):
+        self.client.sendall((json.dumps({"ts": MINUTE, "shop": "a", "amount": 1}) + "\n").encode() * 500)
+        self.running.wait_for_rows("in", 1)
+        self.client.close()
+        self.port = free_port()
+        self.weir("reload", self.edit(), "--reset", "in")
+        self.assertEqual(self.results(), [{"shop": "a", "total": 500, "n": 500}])
+
+
+class Refusals(WeirTest):
+    JOB = """
+        [job]
+        state_dir = "state"
+        [source.{name}]
+        {source}
+        columns = ["id int"]
+        [dedup.unique]
+        input = "{name}"
+        key = ["id"]
+        [sink.out]
+        input = "unique"
+        type = "discard"
+        """
+
+    def edit(self, name, source):
+        return self.job(self.JOB.format(name=name, source=source.replace(", ", "\n")))
+
+    def test_a_renamed_file_source_would_be_read_twice(self):
+        self.write("a.csv", "id\n1\n")
+        source = 'type = "file", path = "a.csv", follow = true'
+        self.start(self.edit("a", source))
+        self.assertIn("renamed to 'b'", self.weir("reload", self.edit("b", source), expect=2).stderr)
+
+    def test_a_removed_sources_log_may_hold_rows(self):
+        source = 'type = "tcp", listen = 0'
+        self.start(self.edit("a", source)).stop()
+        self.assertIn("--reset a", self.weir("run", self.edit("b", source), expect=2).stderr)
+        self.start(self.edit("b", source), "--reset", "a").stop()
+        self.assertEqual([path.name for path in self.dir.glob("state/steps/*")], ["b"])
+
+    def test_a_step_whose_input_has_ended_takes_no_more(self):
+        for name in "ab":
+            self.write(f"{name}.csv", "id\n1\n")
+        self.weir("run", self.edit("a", 'type = "file", path = "a.csv"'))
+        job = self.edit("a", 'type = "file", path = "b.csv"')
+        self.assertIn("--reset unique", self.weir("run", job, "--reset", "a", expect=1).stderr)
+        self.assertIn("1 out", self.weir("run", job, "--reset", "a", "--reset", "unique").stderr)
+
 
 class EditsWithoutCheckpoints(Edits):
     settings = "state_dir = false"
