@@ -110,6 +110,7 @@ class Planner {
     const StreamFacts input_facts = check.facts;
     fill(check);
     place(step, keys);
+    check_partial_changes(step, keys);
     const std::vector<Field>& fields = step.output.fields;
     if (step.output.updating &&
         std::any_of(fields.begin(), fields.end(), [](const Field& field) { return field.name == "_op"; })) {
@@ -148,6 +149,21 @@ class Planner {
       step.inputs.push_back(stream);
     }
     return joined;
+  }
+
+  /// The late rows of an updating stream may take back a row that was on time, so they can be shown but not
+  /// applied.
+  void check_partial_changes(const Step& step, Declaration& keys) {
+    const bool partial = std::any_of(step.inputs.begin(), step.inputs.end(), [&](StreamRef input) {
+      return input.port == Port::side ? schema_of(plan_, input).updating : partial_changes_[input.step];
+    });
+    partial_changes_.push_back(partial && step.as<SelectStep>());
+    const auto* sink = step.as<SinkStep>();
+    if (!partial || step.as<SelectStep>() || (sink && sink->type != "postgres" && sink->type != "kafka"))
+      return;
+    keys.error("input",
+               "the late rows of an updating stream are only some of its changes, so they can't be applied",
+               "write them to a file or stdout sink, which shows each with its _op");
   }
 
   void place(Step& step, const Declaration& keys) {
@@ -198,6 +214,7 @@ class Planner {
   /// For each step of the plan.
   std::vector<StreamFacts> facts_;
   std::vector<StreamFacts> side_facts_;
+  std::vector<bool> partial_changes_;
   sql::TimeRoles time_roles_{plan_};
   std::size_t columns_ = 0;
 };

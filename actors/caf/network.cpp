@@ -74,7 +74,8 @@ Address Network::connect(const std::string& address) {
     if (gateway) return std::make_shared<const ActorHandle>(ActorHandle{*gateway});
     if (attempt < connection_attempts) continue;
     throw Failure(
-        fmt::format("it has this cluster's certificate, but is not a weir node on the same CAF version ({})",
+        fmt::format("it has this cluster's certificate, but CAF could not connect: is it a weir node on the "
+                    "same CAF version? ({})",
                     seam::describe(system(), gateway.error())));
   }
 }

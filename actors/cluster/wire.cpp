@@ -34,8 +34,8 @@ void put(Writer& out, const T& value) {
     out.put_text(value.native());
   } else if constexpr (std::is_same_v<T, BatchPtr>) {
     out.put_batch(value);
-  } else if constexpr (is_a<T, std::optional>) {
-    out.put(value.has_value());
+  } else if constexpr (is_a<T, std::optional> || std::is_same_v<T, BarrierPtr>) {
+    out.put(static_cast<bool>(value));
     if (value) put(out, *value);
   } else if constexpr (is_a<T, std::variant>) {
     out.put(static_cast<std::uint8_t>(value.index()));
@@ -72,6 +72,10 @@ void get(Reader& in, T& value) {
     value = in.get_text();
   } else if constexpr (std::is_same_v<T, BatchPtr>) {
     value = in.get_batch();
+  } else if constexpr (std::is_same_v<T, BarrierPtr>) {
+    std::optional<Barrier> barrier;
+    get(in, barrier);
+    if (barrier) value = std::make_shared<const Barrier>(std::move(*barrier));
   } else if constexpr (is_a<T, std::optional>) {
     if (in.get_flag()) get(in, value.emplace());
   } else if constexpr (is_a<T, std::variant>) {

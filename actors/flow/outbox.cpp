@@ -49,7 +49,7 @@ void Outbox::send(const Load& main, const Load& side) {
   }
 }
 
-void Outbox::send(const Barrier& barrier) {
+void Outbox::send(const BarrierPtr& barrier) {
   for (const Outlet& outlet : outlets_) {
     for (std::uint32_t copy = 0; copy < outlet.outstanding.size(); ++copy) {
       if (outlet.link.spread == Spread::straight && copy != copy_) continue;

@@ -27,7 +27,7 @@ class Outbox {
   /// Sends on every link, rows or not.
   void send(const Load& main, const Load& side);
   /// Costs no credit.
-  void send(const Barrier& barrier);
+  void send(const BarrierPtr& barrier);
 
  private:
   struct Outlet {

@@ -24,6 +24,8 @@ struct Barrier {
   std::set<std::string> emptied;
 };
 
+using BarrierPtr = std::shared_ptr<const Barrier>;
+
 /// Where a stream stands after a parcel's rows.
 struct Progress {
   Micros watermark = start_of_time;
@@ -45,7 +47,7 @@ struct Parcel {
   Progress progress;
   /// The credit that the parcel used.
   std::uint32_t cost = 0;
-  std::optional<Barrier> barrier;
+  BarrierPtr barrier;
 };
 
 struct Credit {

@@ -185,7 +185,9 @@ class Host final : public Actor {
   }
 
   void start(const Order& order) {
-    for_actors([&](const Stage&, std::uint32_t, const Address& actor) { send(actor, order); });
+    for_actors([&](const Stage& stage, std::uint32_t, const Address& actor) {
+      send(actor, stage.role == Role::source ? order : Order{.body = Start{}});
+    });
     holdings_.settle();
     next_.reset();
     tick();

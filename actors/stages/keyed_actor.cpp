@@ -49,6 +49,7 @@ class KeyedActor final : public StageActor {
       }
       std::optional<Parcel> parcel = inbox().next();
       if (parcel && parcel->barrier) {
+        outbox().send(parcel->barrier);
         save(*parcel->barrier);
       } else if (parcel) {
         take(*parcel);
@@ -156,7 +157,6 @@ class KeyedActor final : public StageActor {
   }
 
   void save(const Barrier& barrier) {
-    outbox().send(barrier);
     Micros began = steady_now();
     paused_ = barrier.cut != Cut::checkpoint;
     bool durable = run().plan->state_dir.has_value();

@@ -12,6 +12,9 @@ namespace {
 constexpr std::size_t most_uncommitted_bytes = 32 << 20;
 constexpr auto pause_between_opens = std::chrono::seconds(1);
 
+/// Other sinks go on writing while a checkpoint is being stored, so that their results stay prompt.
+bool commits_later(const SinkStep& sink) { return sink.type == "postgres" || sink.settings.flag("roll"); }
+
 class SinkActor final : public StageActor {
  public:
   explicit SinkActor(Seat seat) : StageActor(std::move(seat)), progress_(holding().progress) {
@@ -89,20 +92,27 @@ class SinkActor final : public StageActor {
   }
 
   void work() override {
-    if (prepared_ || ended_) return;
+    if ((prepared_ && waits_for_commit_) || ended_) return;
     while (!abandoned_ && !progress_.unsent.empty()) {
       UnsentRows rows = std::move(progress_.unsent.front());
       progress_.unsent.pop_front();
       for (const std::string& bytes : rows.batches) write(Reader(bytes).get_batch(), nullptr);
     }
     bool wrote = false;
-    while (std::optional<Parcel> parcel = inbox().next()) {
-      if (parcel->barrier) return prepare(*parcel->barrier);
+    while (!barrier_) {
+      std::optional<Parcel> parcel = inbox().next();
+      if (!parcel) break;
+      barrier_ = parcel->barrier;
+      if (barrier_) break;
       meter().set_watermark(parcel->progress.watermark);
       if (rows_in(parcel->batch) == 0) continue;
       meter().count(parcel->batch->rows(), 0);
       write(parcel->batch, parcel->encoded);
       wrote = true;
+    }
+    if (barrier_ && !prepared_) {
+      prepare(*std::exchange(barrier_, nullptr));
+      return work();
     }
     // Rows that are already in the mailbox come before this Wake, and join the same flush.
     if (wrote) return send(self(), Wake{});
@@ -152,6 +162,9 @@ class SinkActor final : public StageActor {
   void prepare(const Barrier& barrier) {
     flush();
     prepared_ = barrier;
+    // Until a run's first checkpoint is durable, a later run would not know the files as this job's.
+    waits_for_commit_ = std::exchange(first_barrier_, false) || barrier.cut != Cut::checkpoint ||
+                        commits_later(*step().as<SinkStep>());
     bool goes_on = barrier.cut == Cut::checkpoint || barrier.kept.contains(step().name);
     closes_ = !goes_on;
     commits_ = durable() || closes_;
@@ -199,7 +212,10 @@ class SinkActor final : public StageActor {
   std::size_t uncommitted_bytes_ = 0;
   bool wants_checkpoint_ = false;
 
-  /// Nothing is written between a barrier and its commit.
+  /// It has arrived, and waits for the commit of the one before.
+  BarrierPtr barrier_;
+  bool first_barrier_ = true;
+  bool waits_for_commit_ = false;
   std::optional<Barrier> prepared_;
   bool commits_ = false;
   bool closes_ = false;

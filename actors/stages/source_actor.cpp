@@ -99,7 +99,7 @@ class SourceActor final : public StageActor {
     if (must_save(barrier)) state.emplace();
     if (state && !barrier.emptied.contains(step().name)) state->bytes = source_.save(barrier.epoch);
     report_saved(barrier, std::move(state), began);
-    unsent_.emplace_back(barrier);
+    unsent_.emplace_back(std::make_shared<const Barrier>(barrier));
   }
 
   void work() override {
@@ -173,7 +173,7 @@ class SourceActor final : public StageActor {
 
   void send_unsent() {
     for (; !unsent_.empty(); unsent_.pop_front()) {
-      if (const auto* barrier = std::get_if<Barrier>(&unsent_.front())) {
+      if (const auto* barrier = std::get_if<BarrierPtr>(&unsent_.front())) {
         outbox().send(*barrier);
         continue;
       }
@@ -191,7 +191,7 @@ class SourceActor final : public StageActor {
   std::vector<Address> parsers_;
   std::size_t parsed_ = 0;
   std::deque<std::shared_ptr<Parse>> parsing_;
-  std::deque<std::variant<SourceOutput, Barrier>> unsent_;
+  std::deque<std::variant<SourceOutput, BarrierPtr>> unsent_;
   /// Set while a Wake is on its way, so that a busy source doesn't flood the mailbox.
   std::shared_ptr<std::atomic<bool>> awake_ = std::make_shared<std::atomic<bool>>(false);
   std::optional<Barrier> pause_;

@@ -21,7 +21,7 @@ class StatelessActor final : public StageActor {
       std::optional<Parcel> parcel = inbox().next();
       if (!parcel) return;
       if (parcel->barrier) {
-        outbox().send(*parcel->barrier);
+        outbox().send(parcel->barrier);
       } else {
         outbox().send(process(*parcel), {});
       }

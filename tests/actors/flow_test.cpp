@@ -84,7 +84,7 @@ class Simulation {
     if (!parcel) return false;
     if (parcel->barrier) {
       if (role == Role::sink) cuts.push_back(received.size());
-      copy.outbox.send(*parcel->barrier);
+      copy.outbox.send(parcel->barrier);
       return true;
     }
     if (role == Role::router && parcel->batch) {
@@ -105,7 +105,7 @@ class Simulation {
     BatchPtr batch = numbers(sent * batch_rows, batch_rows);
     ++sent;
     outbox.send({batch, {sent * batch_rows}}, {});
-    if (sent % 10 == 0) outbox.send(Barrier{});
+    if (sent % 10 == 0) outbox.send(std::make_shared<const Barrier>());
     return true;
   }
 

@@ -83,5 +83,33 @@ class Corrections(WeirTest):
                 self.assertGreater(len(changes), len(table))
 
 
+class Edges(WeirTest):
+    def run_steps(self, steps, expect=0, zone="UTC"):
+        job = self.job(f"""[job]\ntime_zone = "{zone}"
+[source.in]\ntype = "file"\npath = "*.csv"\ncolumns = ["id int", "ts timestamp", "v int"]\nevent_time = "ts"
+watermark_delay = "0s"\n{steps}\n[sink.out]\ninput = "w"\ntype = "stdout"\n""")
+        return self.weir("run", job, expect=expect)
+
+    LATEST = '[dedup.d]\ninput = "in"\nkey = ["id"]\nkeep = "last"\nemit = "changes"\n'
+    SUM = 'type = "tumble"\nsize = "1m"\naggregate = ["sum(v) AS total"]\n'
+
+    def test_a_row_that_was_late_is_not_taken_back_by_another_partition(self):
+        self.write("a.csv", "id,ts,v\n9,2024-01-01 00:05:00,0\n1,2024-01-01 00:00:10,100\n")
+        self.write("b.csv", "id,ts,v\n2,2024-01-01 00:00:20,5\n3,2024-01-01 00:00:30,7\n1,2024-01-01 00:09:00,1\n")
+        done = self.run_steps(f'{self.LATEST}[window.w]\ninput = "d"\n{self.SUM}')
+        self.assertEqual([row[2] for row in csv_rows(done.stdout)[1:]], ["12", "0", "1"])
+
+    def test_the_late_rows_of_an_updating_stream_cannot_feed_a_window(self):
+        done = self.run_steps(f'{self.LATEST}[window.a]\ninput = "d"\n{self.SUM}[window.w]\ninput = "a.late"\n{self.SUM}', 2)
+        self.assertIn("only some of its changes", done.stderr)
+
+    def test_fill_follows_the_calendar(self):
+        for size, time, silent in [("1d", "2024-11-02 12:00", "2024-11-03"), ("1mo", "2024-06-10 12:00", "2024-07-01")]:
+            self.write("a.csv", f"id,ts,v\n1,{time},1\n")
+            done = self.run_steps(f'[window.w]\ninput = "in"\ntype = "tumble"\nsize = "{size}"\nfill = "{size}"\n'
+                                  'aggregate = ["count(*) AS n"]', zone="America/New_York")
+            self.assertEqual([(row[0][:10], row[2]) for row in csv_rows(done.stdout)[2:]], [(silent, "0")])
+
+
 if __name__ == "__main__":
     unittest.main()

@@ -221,10 +221,6 @@ class Dedup final : public Operator {
     kept_->offer(routed, times, keys_.id_limit());
     std::size_t rows = ids_.size();
     ChangeParts parts(release_ == Release::as_change ? 2 * rows : 0);
-    auto tell = [&](Change change, std::uint32_t slot) {
-      // A retraction is as late as the row that caused it, not as the row that it takes back.
-      parts.add(change, routed.position(slot), times.watermark(slot));
-    };
     auto next_first = firsts.begin();
     for (std::uint32_t row = 0; row < rows; ++row) {
       kept_->prefetch_place(ids_[std::min(row + 2 * lookahead, rows - 1)]);
@@ -240,10 +236,14 @@ class Dedup final : public Operator {
       if (release_ == Release::as_change) {
         if (!first) {
           kept_->stage_kept(id);
-          tell(Change::update_before, slot);
+          // A retraction is as late as the row that caused it, but never less late than the row that it takes
+          // back, which may be of another partition.
+          Micros kept = step_->input.has_event_time ? kept_->watermark(id) : start_of_time;
+          parts.add(Change::update_before, routed.position(slot), std::max(times.watermark(slot), kept));
         }
         kept_->stage_offered(row);
-        tell(first ? Change::insert : Change::update_after, slot);
+        parts.add(first ? Change::insert : Change::update_after, routed.position(slot),
+                  times.watermark(slot));
       } else if (first && kept_->holds(id)) {
         kept_->stage_kept(id);
       }

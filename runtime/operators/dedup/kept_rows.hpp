@@ -18,11 +18,10 @@ class KeptRows {
   void offer(const Batch& batch, const RowTimes& times, std::size_t id_limit);
 
   bool holds(KeyId id) const { return id < places_.size() && places_[id] != 0; }
-  /// These two are for streams with event time.
+  /// These three are for streams with event time.
   Micros time(KeyId id) const { return static_cast<Micros>(row_of(id)[time_word_]); }
-  Micros reached(KeyId id) const {
-    return std::max(time(id), static_cast<Micros>(row_of(id)[time_word_ + 1]));
-  }
+  Micros watermark(KeyId id) const { return static_cast<Micros>(row_of(id)[time_word_ + 1]); }
+  Micros reached(KeyId id) const { return std::max(time(id), watermark(id)); }
   /// Call `prefetch_place` some rows ahead of `prefetch_row`.
   void prefetch_place(KeyId id) const { __builtin_prefetch(places_.data() + id); }
   void prefetch_row(KeyId id) const { rows_.prefetch(std::max(places_[id], 1U) - 1); }

@@ -70,6 +70,8 @@ Ledger::Ledger(const StepRef& step)
     : updating_(step->output.updating),
       skip_unchanged_(step->as<WindowStep>()->skip_unchanged),
       fill_(step->as<WindowStep>()->fill),
+      slide_unit_(step->as<WindowStep>()->slide.unit),
+      calendar_(step->as<WindowStep>()->slide, step->as<WindowStep>()->offset, Zone(step.plan->time_zone)),
       outputs_(outputs_to_keep(*step)),
       rows_(rows_for(outputs_)) {
   grow();
@@ -146,9 +148,18 @@ void Ledger::note_fill(WindowId window, Micros since) {
   latest = std::max(latest, since);
 }
 
+// Where windows follow the calendar, so does `fill`. The plan counts its months as 30 days.
+Micros Ledger::filled_until(Micros since) const {
+  if (slide_unit_ == Duration::Unit::micros) return since + *fill_;
+  std::int64_t days = *fill_ / day;
+  std::int64_t months = slide_unit_ == Duration::Unit::months ? days / 30 : 0;
+  Micros after_months = months > 0 ? calendar_.add(since, {Duration::Unit::months, months}) : since;
+  return calendar_.add(after_months, {Duration::Unit::days, days - 30 * months}) + *fill_ % day;
+}
+
 bool Ledger::fills(WindowId previous, Micros end) const {
   auto page = latest_since_.find(previous);
-  return fill_ && page != latest_since_.end() && end - *fill_ <= page->second;
+  return fill_ && page != latest_since_.end() && end <= filled_until(page->second);
 }
 
 Ledger::Settled Ledger::settle(const WindowResults& results, ResultBuilder& builder, Micros now) {
@@ -163,7 +174,7 @@ Ledger::Settled Ledger::settle(const WindowResults& results, ResultBuilder& buil
   for (std::uint32_t i = 0; i < facts.size(); ++i) {
     const Facts& before = facts_[earlier[i]];
     bool filled = fill_ && results.closed && before.standing != Standing::absent &&
-                  results.end - *fill_ <= before.since;
+                  results.end <= filled_until(before.since);
     if (results.has_rows[i] == 0 && !filled) continue;
     facts[i] = {results.has_rows[i] != 0 ? results.end : before.since, Standing::failed_having};
     reported.push_back(i);

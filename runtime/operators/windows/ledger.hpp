@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "runtime/data/packed_rows.hpp"
+#include "runtime/operators/windows/calendar.hpp"
 #include "runtime/operators/windows/cells.hpp"
 #include "runtime/operators/windows/results.hpp"
 #include "runtime/state/codec.hpp"
@@ -89,11 +90,14 @@ class Ledger {
   void put_matching(std::span<const std::string> names, std::span<const ColumnPtr> columns, Rows slots,
                     Rows entries);
   void grow();
+  Micros filled_until(Micros since) const;
   void note_fill(WindowId window, Micros since);
 
   bool updating_;
   bool skip_unchanged_;
   std::optional<Micros> fill_;
+  Duration::Unit slide_unit_;
+  Calendar calendar_;
   std::vector<Output> outputs_;
   CellIndex entries_;
   PagedArray<Facts> facts_;

@@ -1,23 +1,22 @@
 #include "runtime/operators/windows/routed.hpp"
 
-#include <algorithm>
+#include <map>
 
 namespace weir {
 namespace {
 
-bool same(const ExprPtr& a, const ExprPtr& b) {
-  return a == b || (a && b && a->canonical == b->canonical && a->type == b->type);
+std::string identity(const ExprPtr& expr) {
+  return expr ? expr->canonical + ' ' + to_string(expr->type) : "";
 }
 
 }  // namespace
 
 RoutedLayout::RoutedLayout(const WindowStep& window) : key_count(window.keys.size()) {
+  std::map<std::pair<std::string, std::string>, std::size_t> places;
   auto column_for = [&](const ExprPtr& value, const ExprPtr& filter) {
-    auto found = std::find_if(arguments.begin(), arguments.end(), [&](const Argument& argument) {
-      return same(argument.value, value) && same(argument.filter, filter);
-    });
-    if (found == arguments.end()) found = arguments.insert(found, {value, filter});
-    return key_count + static_cast<std::size_t>(found - arguments.begin());
+    auto [place, added] = places.try_emplace({identity(value), identity(filter)}, arguments.size());
+    if (added) arguments.push_back({value, filter});
+    return key_count + place->second;
   };
   for (const AggregateCall& call : window.aggregates) {
     std::vector<std::size_t>& columns = columns_of.emplace_back();
