@@ -2,9 +2,9 @@
 // end is down retries for as long as it takes and says so, until its stop token is set: it then throws
 // Abandoned, within a fraction of a second. Any other fault throws Failure.
 //
-// The call order is: begin, then rounds of write... flush [prepare commit]. Nothing is written between a
-// prepare and its commit. Every job that ends well, with checkpoints or without, ends with prepare and
-// commit, and a sink that is destroyed earlier publishes nothing that was waiting for them.
+// The call order is: begin, then rounds of write... flush [prepare commit]. Parts and PostgreSQL get no write
+// between a prepare and its commit. Every job that ends well, with checkpoints or without, ends with prepare
+// and commit, and a sink that is destroyed earlier publishes nothing that was waiting for them.
 #pragma once
 
 #include <memory>
