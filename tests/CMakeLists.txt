@@ -15,6 +15,7 @@ function(weir_test_folder folder)
     add_executable(${folder}_test ${sources})
     target_link_libraries(${folder}_test PRIVATE weir_test_support ${ARGN})
     add_test(NAME ${folder} COMMAND ${folder}_test WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}")
+    set_tests_properties(${folder} PROPERTIES TIMEOUT 900)
   endif()
 endfunction()
 

@@ -98,7 +98,10 @@ class Host final : public Actor {
     if (running_ && running_ == next_) stop_actors();
     if (!watching_clock_) {
       if (setup_.predecessor.valid()) setup_.predecessor.wait();
-      clock_->watch([self = self()] { send(self, Wake{}); });
+      // The clock may outlive the actor system, which would wait for as long as this actor is referred to.
+      clock_->watch([host = std::weak_ptr(self())] {
+        if (Address alive = host.lock()) send(alive, Wake{});
+      });
       watching_clock_ = true;
     }
     auto run = std::make_shared<Run>();

@@ -241,12 +241,14 @@ class PerKeyOperator final : public Operator {
 
   void run_round(Micros watermark, Micros now) {
     struct Round {
+      Round(std::ptrdiff_t keys, const PerKeyOperator& owner, Micros reached, Micros clock)
+          : done(keys), supervisor(owner), watermark(reached), now(clock) {}
       std::latch done;
       const PerKeyOperator& supervisor;
       Micros watermark;
       Micros now;
     };
-    auto round = std::shared_ptr<Round>(new Round{std::latch(std::ssize(called_)), *this, watermark, now});
+    auto round = std::make_shared<Round>(std::ssize(called_), *this, watermark, now);
     for (KeyState* key : called_) {
       send(key->actor, Task{[round, key] {
              try {

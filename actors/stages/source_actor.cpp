@@ -9,7 +9,6 @@ namespace {
 
 /// Below this, two messages cost more than decoding does.
 constexpr std::size_t small_chunk_bytes = 32 << 10;
-constexpr std::size_t chunks_for_each_parser = 2;
 /// Then other actors get a turn.
 constexpr int chunks_in_one_turn = 8;
 
@@ -121,7 +120,8 @@ class SourceActor final : public StageActor {
   bool read_more() {
     bool pausing = pause_ && !emptying_;
     if (ended_ || pausing || !unsent_.empty() || !outbox().has_credit()) return false;
-    if (parsing_.size() > parsers_.size() * chunks_for_each_parser) return false;
+    // Few enough that a batch is routed while it is still in cache, and enough that no parser waits.
+    if (!parsing_.empty() && 2 * parsing_.size() >= 3 * parsers_.size()) return false;
     std::unique_ptr<Chunk> chunk = source_.poll();
     if (!chunk) return parsing_.empty() && keep_time();
     auto parse = parsing_.emplace_back(std::make_shared<Parse>());

@@ -61,7 +61,7 @@ std::int64_t read_integer(const Key& key, std::string_view text) {
 }
 
 std::string read_choice(const Key& key, std::string_view text) {
-  const std::string word = lower(text);
+  std::string word = lower(text);
   if (lists(key.choices, word)) return word;
   const std::vector<std::string> choices = words_of(key.choices);
   std::string hint = did_you_mean(word, choices);

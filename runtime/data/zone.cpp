@@ -42,7 +42,8 @@ Zone::Zone(const std::string& name) {
   static std::map<std::string, std::shared_ptr<const Rules>> loaded;
   std::lock_guard lock(mutex);
   auto found = loaded.find(name);
-  if (found == loaded.end()) found = loaded.emplace(name, std::make_shared<Rules>(load_time_zone(name))).first;
+  if (found == loaded.end())
+    found = loaded.emplace(name, std::make_shared<Rules>(load_time_zone(name))).first;
   rules_ = found->second;
   span_ = rules_->spans[0];
 }

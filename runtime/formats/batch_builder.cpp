@@ -17,14 +17,13 @@ BatchBuilder::BatchBuilder(const Decoder::Shape& shape, const BufferPtr& buffer,
       line_end_(layout.line_end),
       lines_(messages.empty() ? count_bytes(text, line_end_) : messages.size()),
       all_utf8_(messages.empty() ? is_utf8(text) : std::all_of(messages.begin(), messages.end(), is_utf8)),
-      reader_(shape, text.data(), shape.comma.value_or(comma_in(layout))),
+      reader_(shape, buffer, text.data(), shape.comma.value_or(comma_in(layout))),
       columns_(shape.column_count) {
   std::size_t likely_rows = std::min(lines_, text.size() / (shape.inputs.size() + 1)) + 1;
   for (const auto& wanted : shape.columns) {
     if (!wanted.kept) continue;
     auto& column = columns_[wanted.index] = make_column(wanted.type, likely_rows);
     column->resize(0);
-    if (wanted.type.kind == TypeKind::string) column->retain(buffer);
   }
   if (shape.rest) rest_ends_.reserve(likely_rows);
 }

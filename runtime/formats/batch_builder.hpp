@@ -12,7 +12,8 @@ namespace weir {
 /// Records come either as a run of text or as messages, which lie anywhere in the text.
 using Messages = std::span<const std::string_view>;
 
-inline constexpr std::string_view no_event_time_cause = "the value is missing or NULL, but it is the row's event time";
+inline constexpr std::string_view no_event_time_cause =
+    "the value is missing or NULL, but it is the row's event time";
 
 class BatchBuilder {
  public:

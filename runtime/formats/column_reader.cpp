@@ -91,15 +91,25 @@ void ColumnReader::read_strings(const Block& block) {
   const Cells cells = block.cells;
   const char* text = text_;
   bool any_empty = false;
+  bool any_long = false;
+  // Short strings are packed side by side while the input is in cache. Later steps then read a few cache
+  // lines rather than one for each row, and the input's memory is free for the next chunk.
+  constexpr std::size_t short_bytes = 16;
+  char* packed = block.column->allocate_text(block.rows * short_bytes);
   for (std::size_t row = 0, rows = block.rows; row < rows; ++row) {
     Cell cell = cells[row];
-    out[row] = cell.in(text);
+    bool is_long = cell.size() > short_bytes;
+    std::memcpy(packed, text + cell.begin(), short_bytes);
+    out[row] = {is_long ? text + cell.begin() : packed, cell.size()};
+    packed += is_long ? 0 : cell.size();
     any_empty |= cell.size() == 0;
+    any_long |= is_long;
     if (cell.kind == Cell::escaped) [[unlikely]] {
       char* copy = block.column->allocate_text(cell.size());
       out[row] = {copy, unescape(cell.in(text), copy)};
     }
   }
+  if (any_long) block.column->retain(buffer_);
   if (any_empty) mark_nulls(block);
 }
 

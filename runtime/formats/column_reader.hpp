@@ -18,9 +18,9 @@ struct CellFault {
 
 class ColumnReader {
  public:
-  /// Cells are offsets into `text`, which is followed by a Buffer's padding.
-  ColumnReader(const Decoder::Shape& shape, const char* text, Comma comma)
-      : shape_(shape), text_(text), comma_(comma) {}
+  /// Cells are offsets into `text`, which lies within `buffer`.
+  ColumnReader(const Decoder::Shape& shape, BufferPtr buffer, const char* text, Comma comma)
+      : shape_(shape), buffer_(std::move(buffer)), text_(text), comma_(comma) {}
 
   /// Appends `rows` values to `column`, or only checks them if that is null. A value that can't be read is
   /// NULL, and is added to `faults`.
@@ -44,6 +44,7 @@ class ColumnReader {
   char* unescape(std::string_view text, char* out) const;
 
   const Decoder::Shape& shape_;
+  BufferPtr buffer_;
   const char* text_;
   Comma comma_;
   std::vector<Cell> respelt_;

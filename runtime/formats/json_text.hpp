@@ -74,7 +74,8 @@ inline constexpr std::uint32_t longest_plain = 32;
 
 /// Whether just these bytes, 1 to `longest_plain`, are null, a string without escapes or a number without an
 /// exponent. If so it sets `cell`, given that `at` has this `offset`.
-[[gnu::always_inline]] inline bool read_plain(const char* at, std::uint32_t size, std::uint32_t offset, Cell& cell) {
+[[gnu::always_inline]] inline bool read_plain(const char* at, std::uint32_t size, std::uint32_t offset,
+                                              Cell& cell) {
   // The first byte that `find` marks, or 32 if there is none.
   auto first_of = [size](const char* from, auto find, std::uint64_t& bits) {
     bits = find(load<Bytes16>(from)) | std::uint64_t{1} << 32;
@@ -84,7 +85,9 @@ inline constexpr std::uint32_t longest_plain = 32;
   std::uint64_t bits = 0;
   if (*at == '"') {
     cell = {offset, offset + size - 1, Cell::quoted};
-    return first_of(at + 1, [](Bytes16 bytes) { return special_bytes(bytes); }, bits) == size - 2 && at[size - 1] == '"';
+    return first_of(
+               at + 1, [](Bytes16 bytes) { return special_bytes(bytes); }, bits) == size - 2 &&
+           at[size - 1] == '"';
   }
   cell = {offset - 1, offset + size};
   if (*at == 'n') {
@@ -98,7 +101,8 @@ inline constexpr std::uint32_t longest_plain = 32;
   std::uint32_t whole = std::min(first_of(at, no_digit, bits), length);
   if (whole == 0 || (*at == '0' && whole != 1)) return false;
   if (whole == length) return true;
-  return at[whole] == '.' && whole + 1 < length && static_cast<std::uint32_t>(std::countr_zero(bits & (bits - 1))) >= length;
+  return at[whole] == '.' && whole + 1 < length &&
+         static_cast<std::uint32_t>(std::countr_zero(bits & (bits - 1))) >= length;
 }
 
 /// Writes what is between a sound string's quotes, which never grows, and returns the end. Half a surrogate

@@ -49,10 +49,12 @@ const std::uint32_t* JsonWalker::find_stop(std::uint32_t offset) {
 }
 
 [[gnu::always_inline]] inline bool JsonWalker::leads(const char* at, const Member* member) const {
-  if (member == nullptr || (bits_of(load<Bytes16>(at) == member->lead_start) | member->beyond_lead) != 0xffff) return false;
+  if (member == nullptr || (bits_of(load<Bytes16>(at) == member->lead_start) | member->beyond_lead) != 0xffff)
+    return false;
   std::string_view lead = member->lead;
   if (at + lead.size() >= end_) return false;
-  if (lead.size() <= 16) [[likely]] return true;
+  if (lead.size() <= 16) [[likely]]
+    return true;
   // The last comparison overlaps the one before it.
   for (std::size_t done = 16; done < lead.size(); done += 16) {
     std::size_t from = std::min(done, lead.size() - 16);
@@ -63,12 +65,15 @@ const std::uint32_t* JsonWalker::find_stop(std::uint32_t offset) {
 
 /// A value mostly ends at the next stop. Checking that, rather than searching for its end, lets the processor
 /// start on the next value at once.
-[[gnu::always_inline]] inline const char* JsonWalker::value(const char* at, Member& member, int depth, Cell& cell) {
+[[gnu::always_inline]] inline const char* JsonWalker::value(const char* at, Member& member, int depth,
+                                                            Cell& cell) {
   auto offset = static_cast<std::uint32_t>(at - text_);
   const std::uint32_t* stop = stop_ + 1;
-  if (*stop < offset) [[unlikely]] stop = find_stop(offset);
+  if (*stop < offset) [[unlikely]]
+    stop = find_stop(offset);
   const std::uint32_t size = *stop - offset;
-  if (*stop > offset && size <= json::longest_plain && at + size < end_ && json::read_plain(at, size, offset, cell)) [[likely]] {
+  if (*stop > offset && size <= json::longest_plain && at + size < end_ &&
+      json::read_plain(at, size, offset, cell)) [[likely]] {
     stop_ = stop;
     return at + size;
   }
@@ -181,7 +186,8 @@ std::pair<JsonWalker::Member*, const char*> JsonWalker::learn(const char* at, Me
                    : remembered            ? members_.emplace_back()
                                            : spare(depth);
   if (known == by_lead_.end()) {
-    member = {load<Bytes16>(lead.data()), lead, 0xffffU << std::min<std::size_t>(lead.size(), 16) & 0xffff, key_offset};
+    member = {load<Bytes16>(lead.data()), lead, 0xffffU << std::min<std::size_t>(lead.size(), 16) & 0xffff,
+              key_offset};
     if (parent.path) identify(member, parent, {key + 1, key_end - 1});
     if (remembered) by_lead_.emplace(std::pair(&parent, lead), &member);
   }

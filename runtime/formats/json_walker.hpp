@@ -42,10 +42,10 @@ class JsonWalker {
 
   struct Member {
     Bytes16 lead_start{};
- /// From the opening brace or the value before, up to this member's value: `, "id": `.
+    /// From the opening brace or the value before, up to this member's value: `, "id": `.
     std::string_view lead;
     /// A bit for each byte of `lead_start` that is no part of the lead.
- std::uint32_t beyond_lead = 0;
+    std::uint32_t beyond_lead = 0;
     /// Where in the lead its key starts.
     std::uint32_t key_offset = 0;
     /// In Shape::inputs, or -1.
@@ -85,7 +85,7 @@ class JsonWalker {
   std::vector<std::string> other_fields_;
 
   /// From index 1: the offsets of commas and closing brackets in some stretch of the text, then a zero.
- std::array<std::uint32_t, 4096 + 2> stops_;
+  std::array<std::uint32_t, 4096 + 2> stops_;
   /// The last one used.
   const std::uint32_t* stop_ = no_stops.data();
   static constexpr std::array<std::uint32_t, 2> no_stops{};

@@ -102,7 +102,8 @@ class JsonReader {
     const std::vector<std::string>& others = walker.other_fields();
     if (others.empty() || walker.seen()[shape_.input_numbers.at(shape_.event_time_input)]) return {};
     auto near = nearest_name(shape_.event_time_input, others);
-    return near ? "; did you mean " + shown(*near) + "?" : "; the record's other fields are " + list_names(others);
+    return near ? "; did you mean " + shown(*near) + "?"
+                : "; the record's other fields are " + list_names(others);
   }
 
   static const char* skip_blanks(const char* at, const char* end) {

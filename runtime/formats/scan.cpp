@@ -162,7 +162,8 @@ std::uint32_t* list_json_stops(std::string_view text, std::size_t from, std::uin
   return with_vectors([=]<class Vectors>(Vectors) {
     std::uint32_t* end = out;
     for (std::size_t at = from; at + block_bytes <= text.size(); at += block_bytes) {
-      std::uint64_t stops = Vectors::find(text.data() + at, ',') | Vectors::find(text.data() + at, '}') | Vectors::find(text.data() + at, ']');
+      std::uint64_t stops = Vectors::find(text.data() + at, ',') | Vectors::find(text.data() + at, '}') |
+                            Vectors::find(text.data() + at, ']');
       end = Vectors::list(stops, static_cast<std::uint32_t>(at), end);
     }
     return end;

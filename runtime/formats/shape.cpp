@@ -41,9 +41,9 @@ Decoder::Shape::Shape(const Step& source, const std::string& time_zone, std::spa
       outer_paths.insert(name.substr(0, dot));
     }
     if (spec.event_time == index) {
- event_time = index;
- event_time_input = name;
-}
+      event_time = index;
+      event_time_input = name;
+    }
     columns.push_back({index, input->second, type, used || event_time == index,
                        TimeParser(zone, column.time_form, column.time_layout)});
   }

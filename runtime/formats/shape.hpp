@@ -48,7 +48,7 @@ struct Decoder::Shape {
   std::optional<std::size_t> event_time;
   std::optional<std::size_t> rest;
   std::string event_time_input;
- bool takes_all_fields = false;
+  bool takes_all_fields = false;
 
   std::vector<std::string> nulls;
   bool has_header;

@@ -149,7 +149,7 @@ class StuckSink(WeirTest):
     ROWS = 400_000
 
     def test_a_reload_away_from_it_loses_no_row(self):
-        source = f"""[job]\nstate_dir = "state"\n[source.in]\ntype = "file"\npath = "in.csv"\ncolumns = ["id int", "pad string"]\n"""
+        source = """[job]\nstate_dir = "state"\n[source.in]\ntype = "file"\npath = "in.csv"\ncolumns = ["id int", "pad string"]\n"""
         self.write("in.csv", "id,pad\n" + "".join(f"{row},{'x' * 60}\n" for row in range(self.ROWS)))
         deaf = socket.create_server(("127.0.0.1", 0))
         self.addCleanup(deaf.close)

@@ -44,7 +44,8 @@ std::vector<StreamRow> naive_dedup(std::span<const StreamRow> rows, const Mode& 
                   : mode.by_time && row.time < kept.time && (mode.changes || row.watermark <= kept.time);
     if (!replaces) continue;
     if (mode.changes) {
-      output.push_back({kept.values, kept.time, row.watermark, Change::update_before});
+      output.push_back(
+          {kept.values, kept.time, std::max(row.watermark, kept.watermark), Change::update_before});
       output.push_back({row.values, row.time, row.watermark, Change::update_after});
     }
     kept = row;

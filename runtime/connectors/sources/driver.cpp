@@ -80,6 +80,8 @@ struct Pieces final : Chunk {
         // Thrown again in its turn, when the line is known.
         piece.records.fault = failure.what();
       }
+      piece.records.text = {};
+      piece.records.buffer.reset();
       if (piece.decoded.rows.times) spreads[i] = TimeSpread::of(*piece.decoded.rows.times);
     }
   }

@@ -91,8 +91,8 @@ bool has_word(std::string_view name, std::string_view words) {
 }
 
 ColumnGuess guess_column(std::string_view name, const Sample& sample, std::size_t column) {
- const Column& text = *sample.rows.columns[column];
- ColumnGuess guess;
+  const Column& text = *sample.rows.columns[column];
+  ColumnGuess guess;
   Values values;
   std::set<std::string_view> distinct;
   for (std::size_t row = 0; row < text.size(); ++row) {
@@ -113,7 +113,8 @@ ColumnGuess guess_column(std::string_view name, const Sample& sample, std::size_
     return value.size() > 1 && parse_bool(value, truth) == Misread::none;
   });
   Type type = is_bool ? Type::boolean() : guess_number(name, values, sample.comma).value_or(Type::string());
-  // What JSON puts in quotes is meant as text, such as the version "17.10"; only money is quoted to stay exact.
+  // What JSON puts in quotes is meant as text, such as the version "17.10"; only money is quoted to stay
+  // exact.
   if (sample.quoted[column] && type.kind != TypeKind::decimal) type = Type::string();
   guess.kind = type.kind;
   guess.type = to_string(type);

@@ -71,7 +71,8 @@ bool holds_objects(const Column& column) {
 bool holds_json_strings(const Column& column, std::string_view text) {
   const auto* values = column.data<std::string_view>();
   const auto* first = std::find_if(values, values + column.size(), [&](std::string_view value) {
-    return !value.empty() && std::less{}(text.data(), value.data()) && std::less{}(value.data(), &text.back());
+    return !value.empty() && std::less{}(text.data(), value.data()) &&
+           std::less{}(value.data(), &text.back());
   });
   return first != values + column.size() && first->data()[-1] == '"';
 }

@@ -19,8 +19,8 @@ struct Sample {
   /// A string column for each name.
   Batch rows;
   /// For each name, whether its values are JSON strings.
- std::vector<bool> quoted;
- std::size_t bad_rows = 0;
+  std::vector<bool> quoted;
+  std::size_t bad_rows = 0;
 };
 
 /// Throws Failure if the file can't be read, or holds neither CSV nor JSON.

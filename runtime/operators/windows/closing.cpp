@@ -106,7 +106,7 @@ bool SlicedWindow::begin_closing() {
   std::optional<WindowId> window = next_window();
   if (!window || *window >= due_.open) return false;
   peak_cells_ = std::max({peak_cells_, store_->cells.size(), std::size_t{1}});
-  closing_.emplace().window = *window;
+  closing_.emplace(Closing()).window = *window;
   enter_slices(*window);
   if (slider_) {
     slider_->move_to(*window, store_->states);
