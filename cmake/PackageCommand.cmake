@@ -17,6 +17,8 @@ weir_install_output(_weir "${CMAKE_INSTALL_DATADIR}/zsh/vendor-completions" comp
 weir_install_output(weir.fish "${CMAKE_INSTALL_DATADIR}/fish/vendor_completions.d" completions fish)
 weir_install_output(job.schema.json "${CMAKE_INSTALL_DATADIR}/weir" schema)
 
+# A CAF outside the system's folders must still be found once the command is installed.
+set_target_properties(weir PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS weir COMPONENT command)
 install(DIRECTORY jobs DESTINATION "${CMAKE_INSTALL_DATADIR}/weir" COMPONENT command PATTERN "*.state" EXCLUDE)
 install(DIRECTORY docs TYPE DOC COMPONENT command)

@@ -40,6 +40,8 @@ class Package(ToolTest):
 
     @unittest.skipUnless(shutil.which("dpkg-shlibdeps"), "this system is not Debian-like")
     def test_an_example_runs_from_the_deb(self):
+        if not re.search(r"libcaf_core\S* => (/usr)?/lib/", self.tool("ldd", WEIR).stdout):
+            self.skipTest("a package can't depend on a CAF that is not the system's")
         self.tool("cpack", "--config", Path(BUILD) / "CPackConfig.cmake", "-B", self.dir)
         (package,) = self.dir.glob("weir_*.deb")
         depends = self.tool("dpkg-deb", "--field", package, "Depends").stdout
