@@ -142,6 +142,7 @@ const Word* PackedRows::encode(const KeyRows& rows, Buffer& scratch) const {
 }
 
 std::vector<ColumnPtr> PackedRows::decode(const Word* words, Rows places) const {
+  if (parts_.empty()) return {};
   std::vector<std::shared_ptr<Column>> columns;
   columns.reserve(parts_.size());
   for (const Part& part : parts_) columns.push_back(make_column(part.type, places.size()));
