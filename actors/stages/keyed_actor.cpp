@@ -161,7 +161,10 @@ class KeyedActor final : public StageActor {
     paused_ = barrier.cut != Cut::checkpoint;
     bool durable = run().plan->state_dir.has_value();
     std::optional<SavedState> state;
-    if (durable || (must_save(barrier) && !barrier.kept.contains(step().name))) {
+    if (holding().watermark == end_of_time && must_save(barrier)) {
+      // No more rows can come, so what the kernel remembers is of no use.
+      state = make_operator(step_ref())->save(SaveMode::whole);
+    } else if (durable || (must_save(barrier) && !barrier.kept.contains(step().name))) {
       state =
           kernel_.save(durable && !barrier.whole.contains(step().name) ? SaveMode::changes : SaveMode::whole);
     }

@@ -67,14 +67,14 @@ bool holds_objects(const Column& column) {
   return std::any_of(values, values + column.size(), is_object);
 }
 
-/// Values without escapes point into the text, so the byte before one tells.
-bool holds_json_strings(const Column& column, std::string_view text) {
-  const auto* values = column.data<std::string_view>();
-  const auto* first = std::find_if(values, values + column.size(), [&](std::string_view value) {
-    return !value.empty() && std::less{}(text.data(), value.data()) &&
-           std::less{}(value.data(), &text.back());
-  });
-  return first != values + column.size() && first->data()[-1] == '"';
+/// Whether the text gives a string to some member that is named like the last part of `path`.
+bool holds_json_strings(const std::string& path, std::string_view text) {
+  const std::string name = '"' + path.substr(path.rfind('.') + 1) + '"';
+  for (std::size_t at = text.find(name); at != text.npos; at = text.find(name, at + 1)) {
+    const std::size_t value = text.find_first_not_of(": \t\r\n", at + name.size());
+    if (value != text.npos && text[value] == '"') return true;
+  }
+  return false;
 }
 
 /// Each round declares the fields that the one before found, and a made-up field within each object, which
@@ -186,8 +186,9 @@ Sample read_sample(const std::filesystem::path& path) {
     }
     if (sample.names.empty()) throw Failure("it has no CSV header or JSON object to take columns from");
     decode(buffer, sample);
-    for (const ColumnPtr& column : sample.rows.columns) {
-      sample.quoted.push_back(sample.format == Format::json && holds_json_strings(*column, buffer->view()));
+    for (std::size_t column = 0; column < sample.rows.columns.size(); ++column) {
+      sample.quoted.push_back(sample.format == Format::json && column < sample.names.size() &&
+                              holds_json_strings(sample.names[column], buffer->view()));
     }
     return sample;
   } catch (const Failure& failure) {
