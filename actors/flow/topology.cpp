@@ -50,7 +50,11 @@ bool has_keys(const Step& step) {
 class Builder {
  public:
   Builder(const Plan& plan, const Placement& placement)
-      : plan_(plan), placement_(placement), streams_(plan.steps.size()), needs_order_(plan.steps.size()) {}
+      : plan_(plan),
+        placement_(placement),
+        streams_(plan.steps.size()),
+        needs_order_(plan.steps.size()),
+        order_decides_(plan.steps.size()) {}
 
   Topology build() {
     for (std::size_t step = plan_.steps.size(); step-- > 0;) note_need_for_order(step);
@@ -75,13 +79,17 @@ class Builder {
  private:
   void note_need_for_order(std::size_t step) {
     const Step& spec = plan_.steps[step];
+    bool decides = spec.as<SelectStep>() != nullptr && order_decides_[step];
     if (spec.as<SinkStep>() != nullptr) {
       needs_order_[step] = true;
     } else if (spec.as<SourceStep>() == nullptr && spec.as<SelectStep>() == nullptr) {
       KeyedTraits traits = traits_of(spec);
       needs_order_[step] = traits.needs_input_order || traits.output_order == OutputOrder::input;
+      // Changes need only their own key's order, which any number of copies keeps.
+      decides = traits.needs_input_order && !spec.input.updating;
     }
     for (StreamRef input : spec.inputs) {
+      if (decides) order_decides_[input.step] = true;
       if (needs_order_[step] && plan_.steps[input.step].as<SelectStep>() != nullptr) {
         needs_order_[input.step] = true;
       }
@@ -203,6 +211,10 @@ class Builder {
     if (nodes.empty()) nodes.push_back(0);
     if (!has_keys(spec)) return cycle(nodes, 1);
     if (spec.actor_per_key) return nodes;
+    // Copies can't agree on an order among rows of different keys, unless it is their input's.
+    if (order_decides_[step] && !spec.parallelism && traits_of(spec).output_order != OutputOrder::input) {
+      return cycle(nodes, 1);
+    }
     std::uint32_t cores = 0;
     for (NodeIndex node : nodes) cores += placement_.nodes[node].cores;
     int job_wide = placement_.parallelism.value_or(plan_.parallelism.value_or(static_cast<int>(cores)));
@@ -242,6 +254,8 @@ class Builder {
   std::vector<std::array<Strands, 2>> streams_;
   /// Whether a step's input must come in order.
   std::vector<bool> needs_order_;
+  /// Whether a later step's results depend on the order of a step's output.
+  std::vector<bool> order_decides_;
   std::vector<bool> can_go_idle_;
 };
 

@@ -103,6 +103,13 @@ watermark_delay = "0s"\n{steps}\n[sink.out]\ninput = "w"\ntype = "stdout"\n""")
         done = self.run_steps(f'{self.LATEST}[window.a]\ninput = "d"\n{self.SUM}[window.w]\ninput = "a.late"\n{self.SUM}', 2)
         self.assertIn("only some of its changes", done.stderr)
 
+    def test_a_step_that_goes_by_arrival_sees_one_order_at_any_parallelism(self):
+        self.write("a.csv", "id,ts,v\n" + "".join(f"{row % 97},2024-01-01 00:{row // 60:02}:{row % 60:02},{row % 7}\n" for row in range(900)))
+        for first in ('[dedup.a]\nkey = ["id"]\nkeep = "last"', '[window.a]\ntype = "tumble"\nsize = "1m"\nkey = ["id"]\naggregate = ["max(v) AS v"]'):
+            want = self.run_steps(f'{first}\ninput = "in"\n[dedup.w]\ninput = "a"\nkey = ["v"]').stdout
+            for shape in (["--parallelism", 1], ["--parallelism", 5, "--batch-rows", 7]):
+                self.assertEqual(self.weir("run", *shape, "job.toml").stdout, want)
+
     def test_fill_follows_the_calendar(self):
         for size, time, silent in [("1d", "2024-11-02 12:00", "2024-11-03"), ("1mo", "2024-06-10 12:00", "2024-07-01")]:
             self.write("a.csv", f"id,ts,v\n1,{time},1\n")
