@@ -15,9 +15,10 @@
 namespace weir::actors {
 namespace {
 
-constexpr Micros heartbeat_interval = 500 * millisecond;
-/// A heartbeat that falls within the handshake fails a healthy connection.
-constexpr int connection_attempts = 4;
+constexpr Micros heartbeat_interval = second;
+/// A heartbeat that falls within the handshake fails a healthy connection. An attempt that follows at once
+/// has a whole interval to itself.
+constexpr int connection_attempts = 10;
 
 caf::timespan span_of(Micros length) { return std::chrono::microseconds(length); }
 
@@ -68,8 +69,8 @@ std::uint16_t Network::publish(const Address& gateway, const ListenAddress& addr
 Address Network::connect(const std::string& address) {
   std::optional<ListenAddress> parsed = ListenAddress::parse(address);
   if (!parsed) throw Failure("the address is not of the form host:port");
+  probe(*parsed, parts_->certificates);
   for (int attempt = 1;; ++attempt) {
-    probe(*parsed, parts_->certificates);
     auto gateway = caf::openssl::remote_actor(system(), parsed->host, parsed->port);
     if (gateway) return std::make_shared<const ActorHandle>(ActorHandle{*gateway});
     if (attempt < connection_attempts) continue;

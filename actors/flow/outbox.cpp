@@ -9,7 +9,12 @@ Outbox::Outbox(const Topology& topology, std::uint32_t stage, std::uint32_t copy
   for (std::uint32_t id : topology.stages[stage].outputs) {
     const Link& link = topology.links[id];
     std::vector<std::uint64_t> outstanding(topology.stages[link.to].copies());
-    outlets_.push_back({id, link, std::move(outstanding), link.spread == Spread::straight ? copy : 0});
+    Outlet& outlet = outlets_.emplace_back(
+        Outlet{id, link, std::move(outstanding), link.spread == Spread::straight ? copy : 0});
+    for (NodeIndex node : topology.stages[link.to].nodes) {
+      bool is_here = node == topology.stages[stage].nodes[copy];
+      outlet.least_cost.push_back(is_here ? least_parcel_cost : least_remote_parcel_cost);
+    }
   }
 }
 
@@ -30,7 +35,7 @@ void Outbox::post(Outlet& outlet, std::uint32_t copy, const BatchPtr& batch, con
   std::size_t bytes = (batch ? estimate_bytes(*batch) : 0) + (load.encoded ? load.encoded->size() : 0);
   // A parcel never takes a whole channel, so that one can be made while the one before is being read.
   auto cost =
-      static_cast<std::uint32_t>(std::clamp<std::size_t>(bytes, least_parcel_cost, channel_credit / 2));
+      static_cast<std::uint32_t>(std::clamp<std::size_t>(bytes, outlet.least_cost[copy], channel_credit / 2));
   outlet.outstanding[copy] += cost;
   deliver_(outlet.link.to, copy, Parcel{outlet.id, copy_, batch, load.encoded, load.progress, cost});
 }

@@ -9,6 +9,9 @@
 
 namespace weir::actors {
 
+/// A parcel to another node pins no input, and its round trip is long, so more of them may be in flight.
+inline constexpr std::uint32_t least_remote_parcel_cost = least_parcel_cost / 8;
+
 class Outbox {
  public:
   using Deliver = std::function<void(std::uint32_t stage, std::uint32_t copy, Parcel parcel)>;
@@ -37,6 +40,8 @@ class Outbox {
     std::vector<std::uint64_t> outstanding;
     /// The copy that is next, unless the link spreads by key.
     std::uint32_t turn = 0;
+    /// By receiving copy.
+    std::vector<std::uint32_t> least_cost;
   };
   void post(Outlet& outlet, std::uint32_t copy, const BatchPtr& batch, const Load& load);
 
