@@ -91,6 +91,7 @@ class PackedRows {
     return marks_nulls() && (row[value_words_ + column / 64] >> column % 64 & 1) != 0;
   }
   void prefetch(const Word* row) const {
+    if (row == nullptr || stride_ == 0) return;
     __builtin_prefetch(row);
     __builtin_prefetch(row + stride_ / 2);
     __builtin_prefetch(reinterpret_cast<const char*>(row + stride_) - 1);
