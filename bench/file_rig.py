@@ -34,16 +34,21 @@ class Input:
     columns: dict[str, str] = field(default_factory=lambda: dict(SQL_COLUMNS))  # as DuckDB reads them
     weir: list[str] | None = None  # where weir spells them differently
     read_options: str = ""  # DuckDB's
+    write_options: str = ""  # DuckDB's
+    keys: str = ""  # more of weir's source
+    rows: int | None = None  # of `orders`; default: the benchmark's
+    files: int = 1  # with more, the path is a glob
 
     def source(self, path: Path | None, keys: str = ON_TIME) -> str:
         """The step `orders`, which reads standard input if there is no path."""
         columns = self.weir or [f"{name} {kind}" for name, kind in self.columns.items()]
         origin = f'type = "file"\npath = "{path}"' if path else 'type = "stdin"'
-        return f"[source.orders]\n{origin}\ncolumns = {columns}\n{keys}\n"
+        return f"[source.orders]\n{origin}\ncolumns = {columns}\n{self.keys}\n{keys}\n"
 
     def scan(self, path: Path | str) -> str:
-        if self.name.endswith(".json"):
-            return f"read_json('{path}', format='newline_delimited', columns={self.columns})"
+        if ".json" in self.name:
+            options = self.read_options or ", format='newline_delimited'"
+            return f"read_json('{path}', columns={self.columns}{options})"
         return f"read_csv('{path}', header=true, auto_detect=false, escape='\"', columns={self.columns}{self.read_options})"
 
 
@@ -59,13 +64,19 @@ class Cost:
         return [f"{self.seconds:.2f}", f"{self.peak_bytes / 2**20:.0f}"]
 
 
+def duckdb_script(sql: str, data: Input, path: Path | str, out: Path, options: str = "FORMAT csv", ordered: bool = False) -> str:
+    """Writes the result of a query over `orders` to a file. With `ordered`, DuckDB sees the rows in the file's order."""
+    return (f"SET preserve_insertion_order={ordered}; "
+            f"COPY (WITH orders AS NOT MATERIALIZED (FROM {data.scan(path)}) FROM ({sql})) TO '{out}' ({options})")
+
+
 def query(sql: str) -> list[tuple[Any, ...]]:
     return list(duckdb.execute(sql).fetchall())
 
 
 def text_cells(path: Path) -> str:
     """A result file as a relation of strings."""
-    if path.suffix == ".json":
+    if ".json" in path.suffixes:
         return f"read_json('{path}', format='newline_delimited')"
     return f"read_csv('{path}', header=true, all_varchar=true, delim=',', quote='\"', escape='\"')"
 
@@ -100,37 +111,48 @@ def header(*titles: str) -> None:
 class Bench:
     """One benchmark program: its command line, its work folder, and the faults that it has found."""
 
-    def __init__(self, description: str | None, names: Iterable[str], rows: int, runs: int) -> None:
+    def __init__(self, description: str | None, names: Iterable[str], rows: int, runs: int,
+                 options: Sequence[argparse.ArgumentParser] = ()) -> None:
         known = list(names)
-        parser = argparse.ArgumentParser(description=description)
+        parser = argparse.ArgumentParser(description=description, parents=options)
         parser.add_argument("names", nargs="*", help=f"default: all of {', '.join(known)}")
         parser.add_argument("--weir", default=str(HERE.parent / "build/weir"), help="the weir executable")
         parser.add_argument("--rows", type=int, default=rows)
-        parser.add_argument("--runs", type=int, default=runs, help="of each timing; the fastest counts")
-        args = parser.parse_args()
+        parser.add_argument("--runs", type=int, default=runs, help="of each timing")
+        self.args = args = parser.parse_args()
         if unknown := set(args.names) - set(known):
             parser.error(f"unknown names: {', '.join(unknown)}")
         self.names: list[str] = args.names
         self.weir: str = os.path.abspath(shutil.which(args.weir) or args.weir)
         self.rows: int = args.rows
         self.runs: int = args.runs
-        self.work = Path(tempfile.gettempdir()) / f"weir-workloads-{self.rows}"  # the yardstick's, to share its input
+        self.work = Path(tempfile.gettempdir()) / f"weir-workloads-{self.rows}"
         self.work.mkdir(exist_ok=True)
         self.faults: list[str] = []
 
     def file(self, data: Input) -> Path:
+        """Makes the input, unless an earlier run has."""
         path = self.work / data.name
         if not path.exists():
             unfinished = path.with_name(f"new-{path.name}")
-            query(f"COPY (WITH orders AS ({ORDERS.format(rows=self.rows)}) {data.query}) TO '{unfinished}'")
+            rows = data.rows or self.rows
+            query(f"CREATE OR REPLACE TEMP TABLE made AS WITH orders AS ({ORDERS.format(rows=rows)}) {data.query}")
+            if data.files > 1:
+                unfinished.mkdir(exist_ok=True)
+            for index in range(data.files):
+                target = unfinished / f"{index:05}-{path.name}" if data.files > 1 else unfinished
+                share = f"rowid >= {rows * index // data.files} AND rowid < {rows * (index + 1) // data.files}"
+                query(f"COPY (FROM made WHERE {share}) TO '{target}' {data.write_options and f'({data.write_options})'}")
+            query("DROP TABLE made")
             unfinished.rename(path)
-        return path
+        return path / f"*-{path.name}" if data.files > 1 else path
 
     def job(self, name: str, steps: str, settings: str = "", zone: str = "UTC", output: str = "csv") -> tuple[Path, Path]:
-        """Writes a job that sends `result` to a file. Returns the job file and that file."""
+        """Writes a job that sends `result` to a file. `output` is its extension. Returns the job file and that file."""
         job, out = self.work / f"{name}.toml", self.work / f"weir.{output}"
+        form = output.partition(".")[0]
         job.write_text(f'[job]\ntime_zone = "{zone}"\n{settings}\n{steps}\n'
-                       f'[sink.out]\ninput = "result"\ntype = "file"\npath = "{out}"\nformat = "{output}"\n')
+                       f'[sink.out]\ninput = "result"\ntype = "file"\npath = "{out}"\nformat = "{form}"\n')
         return job, out
 
     def measure(self, command: Sequence[object], piped: Path | None = None) -> tuple[Cost, str]:
@@ -141,26 +163,30 @@ class Bench:
             said = subprocess.check_output(["time", "-f", "%M", "-o", peak, *map(str, command)], text=True, stdin=feeder.stdout)
         return Cost(time.perf_counter() - start, 1024 * int(peak.read_text())), said
 
+    def remove_output(self, engine: str) -> None:
+        """Freeing the last run's output is no part of the next."""
+        for old in self.work.glob(f"{engine}.*"):
+            old.unlink()
+
+    def run_weir_once(self, job: Path, *flags: str, cores: Sequence[int] = CORES, piped: Path | None = None) -> Cost:
+        self.remove_output("weir")
+        pinned = ["taskset", "-c", ",".join(map(str, cores))] if cores != CORES else []
+        return self.measure([*pinned, self.weir, "run", "--quiet", "--fresh", *flags, job], piped)[0]
+
+    def run_duckdb_once(self, script: str, piped: Path | None = None) -> Cost:
+        """The time leaves out start-up. The memory includes Python's, about 50 MiB."""
+        self.remove_output("duckdb")
+        timer = "import duckdb, sys, time; c = duckdb.connect(); t = time.perf_counter(); c.execute(sys.argv[1]); print(time.perf_counter() - t)"
+        cost, said = self.measure([sys.executable, "-c", timer, f"SET threads={len(CORES)}; SET enable_progress_bar=false; {script}"], piped)
+        return Cost(float(said), cost.peak_bytes)
+
     def run_weir(self, job: Path, *flags: str, cores: Sequence[int] = CORES, piped: Path | None = None) -> Cost:
-        command = ["taskset", "-c", ",".join(map(str, cores)), self.weir, "run", "--quiet", "--fresh", *flags, job]
-        costs = []
-        for _ in range(self.runs):
-            for old in self.work.glob("weir.*"):  # Freeing the last output is no part of the job.
-                old.unlink()
-            costs.append(self.measure(command, piped)[0])
-        return min(costs)
+        """The fastest run."""
+        return min(self.run_weir_once(job, *flags, cores=cores, piped=piped) for _ in range(self.runs))
 
     def run_duckdb(self, script: str, piped: Path | None = None) -> Cost:
-        """The time leaves out start-up. The memory includes Python's, about 50 MiB."""
-        timer = "import duckdb, sys, time; c = duckdb.connect(); t = time.perf_counter(); c.execute(sys.argv[1]); print(time.perf_counter() - t)"
-        command = [sys.executable, "-c", timer, f"SET threads={len(CORES)}; SET enable_progress_bar=false; {script}"]
-        costs = []
-        for _ in range(self.runs):
-            for old in self.work.glob("duckdb.*"):
-                old.unlink()
-            cost, said = self.measure(command, piped)
-            costs.append(Cost(float(said), cost.peak_bytes))
-        return min(costs)
+        """The fastest run."""
+        return min(self.run_duckdb_once(script, piped) for _ in range(self.runs))
 
     def expect(self, what: str, got: Sequence[Any], right: Sequence[Any]) -> None:
         """An empty result proves nothing, so a first figure of 0 is a fault too."""
@@ -172,5 +198,8 @@ class Bench:
         for name, part in parts.items():
             if not self.names or name in self.names:
                 part(self)
+        self.finish()
+
+    def finish(self) -> None:
         print("\n" + ("\n".join(self.faults) or "all results agree"))
         sys.exit(bool(self.faults))

@@ -60,6 +60,7 @@ NON_ASCII = replaced("non-ascii.csv", "replace(shop, 'shop', '旗舰店') AS sho
 NULLS = replaced("nulls.csv", ", ".join(f"if(hash(ts, '{name}') % 10 < 6, NULL, {name}) AS {name}" for name in ("user_id", "shop", "page", "amount")))
 HOT = replaced("hot.csv", "if(hash(ts) % 100 < 95, 'shop-0', shop) AS shop")
 UNIQUE = replaced("unique.csv", "(row_number() OVER () * 2654435761 % 1000000000039) AS id")
+TEN_MILLION = Input("ten-million.csv", UNIQUE.query, rows=10_000_000)
 LATE = replaced("late.csv", "ts - to_seconds(if(hash(ts) % 10 < 3, hash(id) % 600, 0)::BIGINT) AS ts")
 UNSORTED = Input("unsorted.csv", "FROM orders ORDER BY hash(id, ts)")
 EXTRA = {f"c{n}": (f"(id + {n}) % 9973", "BIGINT") if n % 2 else (f"'v' || (user_id + {n}) % 997", "VARCHAR") for n in range(34)}
@@ -111,6 +112,9 @@ def cases(rows: int) -> dict[str, Case]:
         "no-key": Case(*tumble(keys=[])),
         "hot-key": Case(*tumble(HOT)),
         "key-per-row": Case(window('type = "global"', ["id"]), f"SELECT id, {SALES_SQL} FROM orders GROUP BY id", UNIQUE),
+        "ten-million-keys": Case(*tumble(TEN_MILLION, ["id"], minutes=1440)),
+        "ten-million-global": Case(window('type = "global"', ["id"]), f"SELECT id, {SALES_SQL} FROM orders GROUP BY id", TEN_MILLION),
+        "ten-million-dedup": Case(dedup.weir, dedup.duckdb, TEN_MILLION),
         "unsorted": Case(*tumble(UNSORTED), time='event_time = "ts"'),
         "late-rows": Case(*tumble(LATE, rows=f"""(FROM (SELECT ts, shop, amount, max(ts) OVER (ROWS UNBOUNDED PRECEDING) AS newest FROM orders)
             WHERE {bucket('1 MINUTE')} + INTERVAL 65 SECOND > newest)"""), ordered=True),
