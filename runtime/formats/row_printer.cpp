@@ -276,6 +276,27 @@ void RowPrinter::print_column(Cell& cell, const Column& column, Tile& tile) cons
   }
 }
 
+// A reader skips a line of only separators and spaces, so one of its cells gets quotes. That changes no value
+// unless the cell is a NULL string, which has no other spelling.
+void RowPrinter::quote_blank_rows(Tile& tile) const {
+  for (std::size_t row = 0; row < tile.rows; ++row) {
+    char*& end = tile.ends[row];
+    if (!std::all_of(tile.starts[row], end, [](char c) { return c == ',' || is_space(c); })) continue;
+    char* from = tile.starts[row] + 1;
+    for (const Cell& cell : cells_) {
+      char* until = std::find(from, end, ',');
+      if (until != from || storage_of(cell.type) != Storage::text) {
+        std::copy_backward(until, end, end + 2);
+        std::copy_backward(from, until, until + 1);
+        *from = until[1] = '"';
+        end += 2;
+        break;
+      }
+      from = until + 1;
+    }
+  }
+}
+
 void RowPrinter::join(const Tile& tile, Buffer& out) const {
   const std::size_t count = tile.rows;
   const std::size_t braces = format_ == Format::json ? 1 : 0;
@@ -299,6 +320,11 @@ void RowPrinter::print(const Batch& batch, Buffer& out) {
   tile.null = format_ == Format::json ? "null" : std::string_view("NULL", format_ == Format::table ? 4 : 0);
   const std::size_t rows = batch.rows();
   const std::size_t size_before = out.size();
+  const bool may_be_blank =
+      (format_ == Format::csv || format_ == Format::excel) &&
+      std::all_of(batch.columns.begin(), batch.columns.end(), [](const ColumnPtr& column) {
+        return column->validity() != nullptr || column->storage() == Storage::text;
+      });
   for (std::size_t first = 0; first < rows; first += tile.rows) {
     tile.rows = std::min(tile_rows, rows - first);
     for (std::size_t row = 0; row < tile.rows; ++row) tile.slots[row] = batch.slot(first + row);
@@ -316,6 +342,7 @@ void RowPrinter::print(const Batch& batch, Buffer& out) {
       ++cell;
     }
     for (const ColumnPtr& column : batch.columns) print_column(*cell++, *column, tile);
+    if (may_be_blank) quote_blank_rows(tile);
     join(tile, out);
     // The first tile predicts the rest, within reason, so that the text is rarely moved.
     if (first == 0) {

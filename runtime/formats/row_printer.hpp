@@ -35,6 +35,7 @@ class RowPrinter {
   void lay_out(const Batch& batch, Tile& tile);
   void print_column(Cell& cell, const Column& column, Tile& tile) const;
   void print_strings(const Cell& cell, const Column& column, Tile& tile) const;
+  void quote_blank_rows(Tile& tile) const;
   void join(const Tile& tile, Buffer& out) const;
 
   Format format_;

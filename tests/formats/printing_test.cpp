@@ -3,6 +3,7 @@
 
 #include <cmath>
 #include <random>
+#include <utility>
 
 #include "runtime/formats/rest_columns.hpp"
 #include "runtime/formats/row_printer.hpp"
@@ -166,8 +167,10 @@ TEST_CASE("whole batches print as their values do one by one") {
       selection->push_back(slot);
       csv += schema.updating ? std::string(name_of(change)) + ',' : "";
       json += schema.updating ? R"({"_op":")" + std::string(name_of(change)) + "\"," : "{";
+      bool blank = !schema.updating && rows[slot] == Row(schema.fields.size());
       for (std::size_t column = 0; column < schema.fields.size(); ++column) {
         bool last = column + 1 == schema.fields.size();
+        if (schema.fields[column].type != Type::string() && std::exchange(blank, false)) csv += "\"\"";
         csv += slow_csv(rows[slot][column], zone) + (last ? '\n' : ',');
         json += json_string(schema.fields[column].name) + ':' + to_json(rows[slot][column], zone) +
                 (last ? "}\n" : ",");
@@ -179,6 +182,16 @@ TEST_CASE("whole batches print as their values do one by one") {
     REQUIRE(printed(Format::csv, schema, batch, "Europe/Paris") == csv);
     REQUIRE(printed(Format::json, schema, batch, "Europe/Paris") == json);
   }
+}
+
+TEST_CASE("a row that would pass for a blank line gets quotes, where they keep its values") {
+  const Field text{"s", Type::string()};
+  const Field number{"n", Type::integer()};
+  CHECK(printed(Format::csv, {number}, {{null}}) == "\"\"\n");
+  CHECK((printed(Format::excel, {text, number, number}, {{null, null, null}}) == ",\"\",\n"));
+  CHECK((printed(Format::csv, {text, text, text}, {{null, " \t"s, " "s}, {"x"s, " "s, null}}) ==
+         ",\" \t\", \nx, ,\n"));
+  CHECK((printed(Format::csv, {text, text}, {{null, null}}) == ",\n"));
 }
 
 TEST_CASE("rows longer than a tile are whole") {
