@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "actors/flow/rejoin.hpp"
+#include "runtime/watermark_merge.hpp"
 
 namespace weir::actors {
 namespace {
@@ -190,19 +191,10 @@ void Inbox::take_least_of_channels(Inlet& inlet) {
 
 // Idle inputs hold nothing back. When the only inputs left are idle, the furthest of them leads.
 Progress Inbox::merged_progress() {
-  Micros least_active = end_of_time;
-  std::optional<Micros> greatest_idle;
-  for (const Inlet& inlet : inlets_) {
-    if (inlet.progress.watermark == end_of_time) continue;
-    if (inlet.progress.idle) {
-      greatest_idle = std::max(greatest_idle.value_or(start_of_time), inlet.progress.watermark);
-    } else {
-      least_active = std::min(least_active, inlet.progress.watermark);
-    }
-  }
-  bool idle = least_active == end_of_time && greatest_idle.has_value();
-  watermark_ = std::max(watermark_, idle ? *greatest_idle : least_active);
-  return {.watermark = watermark_, .idle = idle};
+  WatermarkMerge merge;
+  for (const Inlet& inlet : inlets_) merge.add(inlet.progress.watermark, inlet.progress.idle);
+  watermark_ = std::max(watermark_, merge.watermark());
+  return {.watermark = watermark_, .idle = merge.idle()};
 }
 
 }  // namespace weir::actors

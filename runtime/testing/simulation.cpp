@@ -7,6 +7,7 @@
 
 #include "dsl/limits.hpp"
 #include "runtime/formats/framer.hpp"
+#include "runtime/watermark_merge.hpp"
 
 namespace weir {
 namespace {
@@ -190,20 +191,12 @@ void Simulation::release(Stage& stage) const {
   while (auto output = stage.kernel->pull(rows_at_once)) stage.emit(output->port, output->batch);
 }
 
-/// Idle inputs hold nothing back. When only they are left, the furthest of them leads.
 void Simulation::merge_watermarks(const Step& step, Stage& stage) {
-  Micros least_active = end_of_time;
-  std::optional<Micros> greatest_idle;
-  for (StreamRef input : step.inputs) {
-    const Micros watermark = stages_[input.step][input.port].watermark;
-    if (!stages_[input.step].idle) {
-      least_active = std::min(least_active, watermark);
-    } else if (watermark != end_of_time) {
-      greatest_idle = std::max(greatest_idle.value_or(start_of_time), watermark);
-    }
-  }
-  stage.idle = least_active == end_of_time && greatest_idle;
-  stage.input_watermark = std::max(stage.input_watermark, stage.idle ? *greatest_idle : least_active);
+  WatermarkMerge merge;
+  for (StreamRef input : step.inputs)
+    merge.add(stages_[input.step][input.port].watermark, stages_[input.step].idle);
+  stage.idle = merge.idle();
+  stage.input_watermark = std::max(stage.input_watermark, merge.watermark());
 }
 
 }  // namespace weir
