@@ -18,7 +18,7 @@ namespace weir::actors {
 namespace {
 
 /// What CAF takes for an actor, and this file for a key.
-constexpr std::uint64_t bytes_for_each_actor = 1500;
+constexpr std::uint64_t bytes_for_each_actor = 3000;
 
 /// The supervisor and the key's actor take turns with it: a message hands it over, and a latch hands it back.
 struct KeyState {

@@ -81,7 +81,8 @@ class Bag {
 
   std::size_t heap() const {
     if (!table_) return list_.capacity();
-    return sizeof(Table) + table_->counts.bytes() + table_->texts.capacity() + table_->journal.capacity();
+    return sizeof(Table) + table_->counts.bytes_soon_needed() + table_->texts.capacity() +
+           table_->journal.capacity();
   }
 
   void write(Buffer& out, Purpose purpose) {

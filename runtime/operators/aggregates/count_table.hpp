@@ -31,6 +31,11 @@ class CountTable {
   /// How many entries it holds before it must grow.
   std::size_t room() const { return room_; }
   std::size_t bytes() const { return std::size_t{bucket_count_} * sizeof(Bucket); }
+  /// A large table that is nearly full counts its successor too, so that memory_limit is met before it
+  /// doubles.
+  std::size_t bytes_soon_needed() const {
+    return room_ >= large_room && size_ > room_ - room_ / 16 ? 3 * bytes() : bytes();
+  }
   /// The same entries, with room for at least this many.
   void resize(std::size_t room);
 
@@ -86,6 +91,7 @@ class CountTable {
   }
 
  private:
+  static constexpr std::uint32_t large_room = 1 << 21;
   static constexpr unsigned places = 7;
   static constexpr unsigned all_places = (1U << places) - 1;
   /// In place of a count that is kept in `large_counts_`.
