@@ -26,7 +26,8 @@ class TimeReader {
   explicit TimeReader(std::string_view text) : at_(text.data()), end_(at_ + text.size()) {}
 
   bool iso() {
-    if (!number(year_, 4, 4)) return false;
+    const char* start = at_;
+    if (!number(year_, 4, 4)) return date_with_month_name(start) && time_of_day();
     if (char mark = peek(); mark == '-' || mark == '/' || mark == '.') {
       if (!(take(mark) && number(month_, 1, 2) && take(mark) && number(day_, 1, 2))) return false;
     } else if (!(number(month_, 2, 2) && number(day_, 2, 2) && word("t") && compact_clock())) {
@@ -34,13 +35,7 @@ class TimeReader {
     } else {
       return at_ == end_ || offset();
     }
-    if (at_ == end_) return true;
-    if (!(word("t") || spaces()) || !number(hour_, 1, 2) || !take(':') || !number(minute_, 2, 2))
-      return false;
-    if (take(':') && !(number(second_, 2, 2) && optional_fraction())) return false;
-    spaces();
-    if (half_of_day()) spaces();
-    return at_ == end_ || offset();
+    return time_of_day();
   }
 
   /// `steps` has a letter for each directive, and a backslash before each literal character.
@@ -72,6 +67,25 @@ class TimeReader {
   }
 
  private:
+  /// Such a date has one reading, whichever part comes first.
+  bool date_with_month_name(const char* start) {
+    for (std::string_view steps : {"d b Y", "d\\-b\\-Y", "b d Y", "b d\\, Y", "a\\, d b Y"}) {
+      at_ = start;
+      if (follow(steps)) return true;
+    }
+    return false;
+  }
+
+  bool time_of_day() {
+    if (at_ == end_) return true;
+    if (!(word("t") || spaces()) || !number(hour_, 1, 2) || !take(':') || !number(minute_, 2, 2))
+      return false;
+    if (take(':') && !(number(second_, 2, 2) && optional_fraction())) return false;
+    spaces();
+    if (half_of_day()) spaces();
+    return at_ == end_ || offset();
+  }
+
   bool directive(char letter) {
     unsigned unused = 0;
     switch (letter) {
@@ -347,9 +361,8 @@ std::vector<TimeParser> likely_time_forms(std::string_view text) {
     std::vector<TimeParser> parsers;
     Zone utc;
     auto add = [&](const std::string& layout) { parsers.emplace_back(utc, Form::layout, layout); };
-    for (std::string date :
-         {"%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d-%m-%Y", "%m-%d-%Y", "%d/%m/%y", "%m/%d/%y", "%d.%m.%y",
-          "%d %b %Y", "%d-%b-%Y", "%b %d %Y", "%b %d, %Y", "%a, %d %b %Y"}) {
+    for (std::string date : {"%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d-%m-%Y", "%m-%d-%Y", "%d/%m/%y",
+                             "%m/%d/%y", "%d.%m.%y", "%d-%b-%y"}) {
       for (const char* time : {"", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p", " %H:%M:%S %z"}) {
         add(date + time);
       }

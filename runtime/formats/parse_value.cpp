@@ -27,6 +27,12 @@ std::string explain_malformed_time(std::string_view text, const TimeParser& time
   return fmt::format("does not match the layout of {}{}", times.type_name(), advice);
 }
 
+/// Spreadsheets count days from 1900. These are the years 1982 to 2064.
+bool is_like_day_number(std::string_view text) {
+  double days = 0;
+  return parse_float(text, days) == Misread::none && days >= 30'000 && days < 60'000;
+}
+
 std::string explain_malformed(std::string_view text, Type type, const TimeParser& times) {
   std::string cause = type.kind == TypeKind::timestamp ? explain_malformed_time(text, times)
                       : type.kind == TypeKind::boolean ? "is not a bool (true, false, yes, no, 1 or 0)"
@@ -62,6 +68,11 @@ std::string explain(Misread misread, std::string_view text, Type type, const Tim
           "\".\" in the source",
           misread == Misread::ambiguous_comma ? "comma" : "point");
     case Misread::ambiguous_epoch:
+      if (is_like_day_number(text)) {
+        return "is ambiguous: if it is a spreadsheet's day number, format those cells as dates and export "
+               "again; "
+               "if it counts from 1970, declare it as timestamp(epoch_s) or with another unit";
+      }
       return "is ambiguous: a bare number does not say its unit" +
              advise_type(text, "timestamp(epoch_s), or with epoch_ms, epoch_us or epoch_ns");
     case Misread::ambiguous_date:

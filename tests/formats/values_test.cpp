@@ -92,7 +92,11 @@ TEST_CASE("a plain timestamp takes ISO 8601 and SQL spellings") {
 TEST_CASE("an ambiguous timestamp names the type that settles it") {
   CHECK(contains(time("03/04/2024"), "timestamp('%d/%m/%Y') or timestamp('%m/%d/%Y')"));
   CHECK(time("31/01/2024 10:00").ends_with("declare it as timestamp('%d/%m/%Y %H:%M')"));
-  CHECK(time("31 Jan 2024").ends_with("timestamp('%d %b %Y')"));
+  CHECK(time("31-Jan-24").ends_with("timestamp('%d-%b-%y')"));
+  CHECK(time("45607.98").find("spreadsheet") != std::string::npos);
+  for (const char* named :
+       {"31 Jan 2024 9:05", "31-JAN-2024 09:05:00", "January 31, 2024 9:05 AM", "Wed, 31 Jan 2024 09:05:00"})
+    CHECK(time(named) == time("2024-01-31 09:05"));
   CHECK(time("1714554300").ends_with("timestamp(epoch_s)"));
   CHECK(time("1714554300000").ends_with("timestamp(epoch_ms)"));
   CHECK(time("20240501").ends_with("timestamp('%Y%m%d')"));
