@@ -55,6 +55,10 @@ Option set_option() {
           Option::Occurs::repeated};
 }
 
+Option node_option() {
+  return {"--node", "NAME=HOST:PORT", "Spread the job over this node too", Option::Occurs::repeated};
+}
+
 Option log_format_option() {
   return {.name = "--log-format",
           .value = "FORMAT",

@@ -80,6 +80,7 @@ Exit run_command_line(int count, const char* const* words);
 
 Option job_operand();
 Option set_option();
+Option node_option();
 Option log_format_option();
 LogFormat log_format_from(const Arguments& arguments);
 /// The job's path, --set, and whichever of --node and --print the command has. The file is not read.

@@ -10,6 +10,7 @@
 #include "dsl/steps/wiring.hpp"
 #include "dsl/suggest.hpp"
 #include "dsl/time_zone.hpp"
+#include "dsl/words.hpp"
 
 namespace weir {
 namespace {

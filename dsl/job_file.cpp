@@ -8,6 +8,7 @@
 #include "dsl/limits.hpp"
 #include "dsl/suggest.hpp"
 #include "dsl/test_tables.hpp"
+#include "dsl/words.hpp"
 
 namespace weir {
 namespace {

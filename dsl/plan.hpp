@@ -89,7 +89,7 @@ struct WindowStep {
   bool skip_unchanged = false;
   std::optional<Micros> max_length;
   ExprPtr until;
-  std::optional<Micros> fill;
+  std::optional<Duration> fill;
 };
 
 struct DedupStep {

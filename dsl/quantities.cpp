@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <optional>
 
-#include "dsl/keys/key.hpp"
 #include "dsl/limits.hpp"
+#include "dsl/words.hpp"
 
 namespace weir {
 namespace {
@@ -76,9 +76,9 @@ std::optional<Term> next_term(std::string_view& text) {
 }
 
 const Unit* find_unit(std::span<const Unit> units, std::string_view name) {
-  const std::string lower = absl::AsciiStrToLower(std::string(name));
-  auto found =
-      std::find_if(units.begin(), units.end(), [&](const Unit& unit) { return lists(unit.names, lower); });
+  const std::string lower = lower_case(name);
+  auto found = std::find_if(units.begin(), units.end(),
+                            [&](const Unit& unit) { return is_one_of(lower, unit.names); });
   return found == units.end() ? nullptr : &*found;
 }
 
@@ -115,7 +115,7 @@ Duration parse_duration(std::string_view text) {
     total += scaled(*term, *unit);
   } while (!rest.empty());
 
-  if (total > Int128{limits::duration_years} * 366 * day) {
+  if (total > Int128{limits::duration_years} * (largest >= month ? 12 * month : 366 * day)) {
     throw BadValue(fmt::format("a duration may be at most {} years", limits::duration_years));
   }
   const Micros micros = sign * static_cast<Micros>(total);

@@ -4,7 +4,7 @@
 #include <fmt/core.h>
 #include <xxhash.h>
 
-#include <algorithm>
+#include <set>
 
 #include "dsl/diagnostics.hpp"
 #include "dsl/plan_diff.hpp"
@@ -174,12 +174,14 @@ class Signer {
 
   /// The aspect names the aggregate without its types, so that it is found again when they change.
   void add_argument_types(const AggregateCall& call) {
-    std::vector<bool> read(step_.input.fields.size());
-    for (const ExprPtr& argument : call.arguments) mark_columns(*argument, read);
+    std::set<std::size_t> read;
+    for (const ExprPtr& argument : call.arguments) {
+      for (std::size_t column : columns_of(*argument)) read.insert(column);
+    }
     std::string names;
     std::string types;
-    for (auto at = read.begin(); (at = std::find(at, read.end(), true)) != read.end(); ++at) {
-      const Field& field = step_.input.fields[static_cast<std::size_t>(at - read.begin())];
+    for (std::size_t column : read) {
+      const Field& field = step_.input.fields[column];
       append(names, field.name);
       append(types, to_string(field.type));
     }

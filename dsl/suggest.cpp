@@ -1,4 +1,5 @@
 #include "dsl/suggest.hpp"
+#include "dsl/words.hpp"
 
 #include <absl/strings/ascii.h>
 
@@ -33,7 +34,7 @@ std::size_t slips_between(std::string_view a, std::string_view b) {
 
 std::optional<std::string> nearest_name(std::string_view name, std::span<const std::string> known) {
   if (name.empty() || name.size() > longest_compared) return std::nullopt;
-  const std::string typed = absl::AsciiStrToLower(std::string(name));
+  const std::string typed = lower_case(name);
   const std::size_t allowed = (typed.size() + 1) / 3;
   std::optional<std::string> best;
   std::size_t fewest = allowed + 2;

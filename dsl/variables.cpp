@@ -8,6 +8,7 @@
 
 #include "dsl/limits.hpp"
 #include "dsl/suggest.hpp"
+#include "dsl/words.hpp"
 
 namespace weir {
 namespace {
@@ -27,7 +28,7 @@ bool trivial(std::string_view value) {
 }  // namespace
 
 bool names_a_secret(std::string_view name) {
-  const std::string lower = absl::AsciiStrToLower(std::string(name));
+  const std::string lower = lower_case(name);
   for (std::string_view word : {"password", "passwd", "secret", "token", "authorization", "api_key",
                                 "api-key", "apikey", "cookie", "key.pem"}) {
     if (lower.ends_with(word)) return true;

@@ -16,11 +16,22 @@ struct Saved {
   std::array<std::string, 2> chain;
 };
 
+Value value_of(Type type, std::int64_t n) {
+  switch (type.kind) {
+    case TypeKind::timestamp: return Timestamp{n * 20 * second};
+    case TypeKind::integer: return n % 3;
+    case TypeKind::decimal: return Decimal{n, type.scale};
+    case TypeKind::floating: return 0.5;
+    case TypeKind::boolean: return n % 4 == 0;
+    default: return std::string(n % 2 == 0 ? "a" : "a longer piece of text");
+  }
+}
+
 void feed(const StepRef& step, Operator& kernel, std::int64_t first) {
   std::vector<Row> rows;
   for (std::int64_t n = first; n < first + 6; ++n) {
-    rows.push_back({Timestamp{n * 20 * second}, n % 3,
-                    std::string(n % 2 == 0 ? "a" : "a longer piece of text"), Decimal{n, 2}, 0.5, true});
+    Row& row = rows.emplace_back();
+    for (const Field& field : step->input.fields) row.push_back(value_of(field.type, n));
   }
   Batch batch = batch_of(step->input.fields, rows);
   batch.times = batch.columns[0];
@@ -30,26 +41,51 @@ void feed(const StepRef& step, Operator& kernel, std::int64_t first) {
   }
 }
 
+/// Each kind of operator, and each kind of aggregate state. Few share a step, so that a run is quick.
+std::vector<std::string> steps() {
+  auto window = [](const std::string& keys, const std::string& aggregates, const std::string& input = "t") {
+    return "[window.s]\ninput = '" + input + "'\nkey = ['n', 's']\naggregate = [" + aggregates + "]\n" +
+           keys + "\n";
+  };
+  const std::string tumble = "type = 'tumble'\nsize = '1m'\n";
+  const std::string hop = "type = 'hop'\nsize = '3m'\nslide = '1m'\n";
+  const std::string cumulate = "type = 'cumulate'\nsize = '5m'\nstep = '1m'\n";
+  const std::string session = "type = 'session'\ngap = '1m'\n";
+  const std::string numbers = "'count(*)', 'sum(d)', 'stddev_pop(f)'";
+  const std::string picks = "'min(s)', 'last_value(s)'";
+  const std::string distinct = "'count(distinct s)', 'sum(distinct n)'";
+  const std::string sketches = "'approx_count_distinct(n)', 'approx_percentile(f, 0.5)'";
+  const std::string updates = "[dedup.u]\ninput = 't'\nkey = ['n']\nkeep = 'last'\nemit = 'changes'\n";
+  const std::string dedup = "[dedup.s]\ninput = 't'\nkey = ['s', 'n']\n";
+  const std::string top =
+      "[top.s]\ninput = 'w'\nby = ['c']\ncount = 2\n[window.w]\ninput = 't'\nkey = ['s']\n"
+      "aggregate = ['count(*) AS c']\n" +
+      tumble;
+  return {window(tumble, sketches),
+          window(tumble + "fill = '2m'", numbers),
+          window(tumble, picks + ", " + sketches, "u") + updates,
+          window(hop, distinct),
+          window(hop + "skip_unchanged = true\nearly = '1s'", picks),
+          window(cumulate, distinct),
+          window(cumulate + "allowed_lateness = '2m'", numbers),
+          window(session, picks),
+          window(session + "until = 'b'\nallowed_lateness = '1m'", numbers),
+          window("type = 'global'\ntrigger = { count = 5, every = '1m' }", numbers),
+          window("type = 'global'\nemit = 'changes'", distinct),
+          dedup,
+          dedup + "keep = 'last'\nttl = '5m'",
+          dedup + "order = 'event_time'",
+          top,
+          top + "early = '1s'"};
+}
+
 std::vector<Saved> sound_saves() {
-  std::string window = R"(
-[window.s]
-key = ["n", "s"]
-aggregate = ["count(*) AS a", "sum(d) AS c", "min(s) AS e", "count(distinct s) AS g", "stddev_pop(f) AS h",
-             "last_value(s) AS i", "approx_count_distinct(n) AS j", "approx_percentile(f, 0.5) AS k"]
-)";
   std::vector<Saved> saves;
-  for (const std::string& text : {
-           window + "type = 'tumble'\nsize = '1m'",
-           window + "type = 'hop'\nsize = '5m'\nslide = '1m'",
-           window + "type = 'cumulate'\nsize = '10m'\nstep = '1m'",
-           window + "type = 'session'\ngap = '1m'",
-           window + "type = 'global'\ntrigger = { count = 5, every = '1m' }",
-           std::string("[dedup.s]\nkey = ['n']"),
-           std::string("[dedup.s]\nkey = ['s', 'n']\nkeep = 'last'\nttl = '5m'"),
-       }) {
-    Compiled compiled = compile_around(text + "\ninput = 't'");
+  for (const std::string& text : steps()) {
+    Compiled compiled = compile_around(text);
     if (!compiled.plan) throw Failure(compiled.report);
-    Saved& saved = saves.emplace_back(Saved{{compiled.plan, 1}});
+    auto index = static_cast<std::size_t>(compiled.plan->find("s") - compiled.plan->steps.data());
+    Saved& saved = saves.emplace_back(Saved{{compiled.plan, index}});
     auto kernel = make_operator(saved.step);
     feed(saved.step, *kernel, 0);
     saved.chain[0] = kernel->save(SaveMode::whole).bytes;
@@ -76,8 +112,8 @@ void fuzz_save(const Saved& saved, std::string_view edits) {
   kernel->restore(std::array<std::string_view, 2>{chain[0], chain[1]}, KeyRange{});
   kernel->save(SaveMode::whole);
   kernel->advance(end_of_time, 0);
-  for (int pulls = 0; pulls < 8 && kernel->pull(1024); ++pulls) {
-  }
+  // A dozen rows were fed, so results that go on and on are a hang too.
+  for (int pulls = 0; kernel->pull(1024); ++pulls) require(pulls < 100);
 }
 
 }  // namespace

@@ -2,6 +2,8 @@
 
 #include <caf/after.hpp>
 #include <caf/scoped_actor.hpp>
+#include <system_error>
+#include <thread>
 
 #include "actors/caf/seam.hpp"
 
@@ -78,9 +80,20 @@ class ActorShell final : public caf::event_based_actor, public Actor::Shell {
   bool ending_ = false;
 };
 
+// CAF counts an actor as running before it starts the actor's thread, and never ends if that fails.
+void require_room_for_a_thread() {
+  try {
+    std::thread([] {}).join();
+  } catch (const std::system_error& error) {
+    throw Failure("can't start a thread, which each sink and per-key step needs: " + error.code().message() +
+                  "; raise the limits on processes and memory, or let fewer sinks read more inputs");
+  }
+}
+
 }  // namespace
 
 Address spawn(caf::actor_system& system, std::unique_ptr<Actor> actor, Thread thread) {
+  if (thread == Thread::own) require_room_for_a_thread();
   return address_of(thread == Thread::own ? system.spawn<ActorShell, caf::detached>(&actor)
                                           : system.spawn<ActorShell, caf::lazy_init>(&actor));
 }

@@ -34,6 +34,9 @@ using Strands = std::vector<Strand>;
 /// Unions of unions would otherwise double the number of stages at every step.
 constexpr std::size_t most_strands = 16;
 
+/// Each router has a channel to each keyed copy, so more than this many are worth it only with a core each.
+constexpr std::size_t few_routers = 32;
+
 Nodes cycle(const Nodes& nodes, std::size_t count) {
   Nodes copies(count);
   for (std::size_t i = 0; i < count; ++i) copies[i] = nodes[i % nodes.size()];
@@ -136,12 +139,20 @@ class Builder {
     return strand.order == Order::dealt ? Gather::in_turn : Gather::any;
   }
 
+  bool too_many_to_route(Strand strand) const {
+    std::size_t cores = 0;
+    for (const auto& node : placement_.nodes) cores += node.cores;
+    return topology_.stages[strand.stage].copies() > std::max(few_routers, cores);
+  }
+
   /// Puts a stateless stage behind a strand: on `nodes`, or beside the strand's copies if there are none.
   Strand add_workers(Role role, std::size_t step, Strand from, Nodes nodes) {
-    Nodes beside = topology_.stages[from.stage].nodes;
     if (!needs_order_[step] && (from.order == Order::pieces || from.order == Order::timed)) {
       from.order = Order::loose;
     }
+    if (role == Role::router && from.order == Order::loose && too_many_to_route(from))
+      from = merge(step, {from});
+    Nodes beside = topology_.stages[from.stage].nodes;
     if (from.order == Order::dealt || from.order == Order::loose) {
       std::uint32_t stage = add_stage(role, step, nodes.empty() ? beside : cycle(nodes, beside.size()));
       join(from, stage, Spread::straight, Gather::any);

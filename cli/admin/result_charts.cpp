@@ -248,8 +248,8 @@ void ResultCharts::digest(Micros now) {
   }
   std::scoped_lock lock(charts_mutex_);
   for (const auto& [name, queue] : queues) {
-    const Plan& plan = *queue.step.plan;
-    std::erase_if(charts_, [&](const auto& entry) { return !plan.find(entry.first); });
+    if (std::exchange(charted_plan_, queue.step.plan) != queue.step.plan)
+      std::erase_if(charts_, [&](const auto& entry) { return !charted_plan_->find(entry.first); });
     std::unique_ptr<Chart>& chart = charts_[name];
     if (!chart || chart->roles() != roles_of(*queue.step)) chart = std::make_unique<Chart>(queue.step);
     chart->add(queue, now);

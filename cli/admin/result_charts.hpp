@@ -47,6 +47,8 @@ class ResultCharts {
   std::map<std::string, Queue> queues_;
   mutable std::mutex charts_mutex_;
   std::map<std::string, std::unique_ptr<Chart>> charts_;
+  /// Every chart is of one of its steps.
+  PlanPtr charted_plan_;
 };
 
 }  // namespace weir

@@ -48,7 +48,7 @@ Exit schema(const Arguments& /*arguments*/) {
 Command check_command() {
   return {"check",
           "Check a job and print each step's columns, reading no input",
-          {job_operand(), set_option()},
+          {job_operand(), set_option(), node_option()},
           check};
 }
 
@@ -59,13 +59,19 @@ Command init_command() {
 }
 
 Command test_command() {
-  return {"test", "Run a job's [[test]] tables on a fake clock", {job_operand(), set_option()}, test};
+  return {"test",
+          "Run a job's [[test]] tables on a fake clock",
+          {job_operand(), set_option(), node_option()},
+          test};
 }
 
 Command graph_command() {
   Option format = {
       .name = "--format", .value = "FORMAT", .help = "Mermaid unless told", .choices = {"mermaid", "dot"}};
-  return {"graph", "Print a job's steps as a diagram", {job_operand(), set_option(), format}, draw};
+  return {"graph",
+          "Print a job's steps as a diagram",
+          {job_operand(), set_option(), node_option(), format},
+          draw};
 }
 
 Command schema_command() { return {"schema", "Print the JSON Schema of job files, for editors", {}, schema}; }

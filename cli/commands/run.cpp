@@ -15,6 +15,8 @@ Exit run(const Arguments& arguments) {
   options.launch.fresh = arguments.has("--fresh");
   for (const std::string& step : arguments.list("--reset")) options.launch.reset.insert(step);
   options.watch = arguments.has("--watch");
+  if (arguments.has("--admin-host") && !arguments.has("--admin"))
+    throw UsageError("--admin-host needs --admin");
   if (arguments.has("--admin"))
     options.admin = admin_access_from(arguments.text("--admin"), arguments.list("--admin-host"));
   if (arguments.has("--quiet")) options.verbosity = Verbosity::quiet;
@@ -39,7 +41,7 @@ Command run_command() {
            {"--print", "STEP", "Show this step's rows in place of the sinks, and keep no state"},
            {"--admin", "[HOST:]PORT", "Serve the live page, /status, /metrics and /healthz"},
            {"--admin-host", "NAME", "Let --admin answer under this host name too", Occurs::repeated},
-           {"--node", "NAME=HOST:PORT", "Spread the job over this node too", Occurs::repeated},
+           node_option(),
            log_format_option()},
           run};
 }

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "cli/words.hpp"
+#include "dsl/steps/wiring.hpp"
 
 namespace weir {
 namespace {
@@ -157,18 +158,6 @@ Sentence more_input(const Reading& reading) {
 }
 
 }  // namespace
-
-std::vector<std::size_t> sources_of(const Plan& plan, std::size_t step) {
-  std::vector<bool> upstream(step + 1);
-  upstream[step] = true;
-  std::vector<std::size_t> sources;
-  for (std::size_t index = step + 1; index-- > 0;) {
-    if (!upstream[index]) continue;
-    for (const StreamRef& input : plan.steps[index].inputs) upstream[input.step] = true;
-    if (plan.steps[index].as<SourceStep>()) sources.push_back(index);
-  }
-  return {sources.rbegin(), sources.rend()};
-}
 
 std::string explain(const Reading& reading) {
   Sentence sentence;

@@ -6,6 +6,7 @@
 #include "cli/monitor/reports.hpp"
 #include "cli/words.hpp"
 #include "dsl/describe.hpp"
+#include "dsl/steps/wiring.hpp"
 
 namespace weir {
 namespace {
@@ -24,12 +25,7 @@ Json step_json(const Reading& reading, std::size_t index) {
   const StepStatus& figures = reading.steps[index];
   const StepRates& rates = reading.rates[index];
   std::vector<std::string> inputs;
-  for (const StreamRef& input : step.inputs) {
-    const Step& from = plan.steps[input.step];
-    inputs.push_back(from.name + (input.port == Port::main ? ""
-                                  : from.as<SourceStep>()  ? ".rejected"
-                                                           : ".late"));
-  }
+  for (StreamRef input : step.inputs) inputs.push_back(stream_name(plan, input));
   return Json::object({
       {"name", step.name},
       {"kind", step.kind()},

@@ -7,6 +7,7 @@
 #include "cli/monitor/explain.hpp"
 #include "cli/monitor/reports.hpp"
 #include "cli/words.hpp"
+#include "dsl/words.hpp"
 
 namespace weir {
 namespace {
@@ -70,7 +71,7 @@ std::string state_table(const Reading& reading) {
   for (std::size_t index = 0; index < reading.steps.size(); ++index) {
     std::string_view kind = reading.plan->steps[index].kind();
     const StepStatus& figures = reading.steps[index];
-    bool keyed = kind == "window" || kind == "dedup" || kind == "top";
+    bool keyed = is_one_of(kind, "window dedup top operator");
     std::string watermark = figures.watermark == end_of_time ? "ended" : "-";
     std::string lag = "-";
     if (std::optional<Micros> time = reading.watermark_of(index)) {

@@ -3,8 +3,8 @@
 #include <absl/strings/str_join.h>
 #include <fmt/core.h>
 
-#include "cli/monitor/explain.hpp"
 #include "cli/words.hpp"
+#include "dsl/steps/wiring.hpp"
 
 namespace weir {
 namespace {

@@ -7,6 +7,7 @@
 #include "dsl/expr/literals.hpp"
 #include "dsl/expr/parser.hpp"
 #include "dsl/expr/typing.hpp"
+#include "dsl/limits.hpp"
 
 namespace weir {
 namespace {
@@ -56,6 +57,32 @@ SyntaxPtr parse_whole(std::string_view text) {
 
 }  // namespace
 
+Scope::Scope(const Schema& input, const Extensions* extensions) : input_(input), extensions_(extensions) {
+  auto columns = std::make_shared<std::map<std::string_view, std::size_t>>();
+  for (std::size_t i = 0; i < input.fields.size(); ++i) {
+    if (input.fields[i].type.kind != TypeKind::rest) columns->emplace(input.fields[i].name, i);
+  }
+  columns_ = std::move(columns);
+}
+
+std::optional<std::size_t> Scope::find(std::string_view column) const {
+  const auto found = columns_->find(column);
+  return found == columns_->end() ? std::nullopt : std::optional(found->second);
+}
+
+void FieldList::add(Field field, TextSpan place) {
+  if (fields_.size() == limits::columns) throw too_many_columns(place);
+  if (!names_.insert(field.name).second) {
+    throw ExprError(place, fmt::format("two columns are named '{}'", field.name),
+                    "remove one, or rename it with AS");
+  }
+  fields_.push_back(std::move(field));
+}
+
+ExprError too_many_columns(TextSpan place) {
+  return {place, fmt::format("a stream may have at most {} columns", limits::columns)};
+}
+
 NamedExpr bind_named(std::string_view text, const Scope& scope) {
   NamedSyntax named = parse_named(text);
   return {Binder{scope}.bind(*named.syntax), std::move(named.name)};
@@ -99,12 +126,7 @@ struct WindowBinder::State {
   State(WindowStep& window, const Scope& scope) : step(window), binder(window, Binder{scope}) {}
 
   void add_output(const std::string& name, TextSpan place, const ExprPtr& value) {
-    for (const Field& field : fields) {
-      if (field.name != name) continue;
-      throw ExprError(place, fmt::format("two columns are named '{}'", name),
-                      "give one another name with AS");
-    }
-    fields.push_back({name, value->type});
+    list.add({name, value->type}, place);
     step.outputs.push_back(value);
     binder.define(name, value);
   }
@@ -112,6 +134,7 @@ struct WindowBinder::State {
   WindowStep& step;
   ResultBinder binder;
   std::vector<Field> fields;
+  FieldList list{fields};
 };
 
 WindowBinder::WindowBinder(WindowStep& step, const Scope& scope)

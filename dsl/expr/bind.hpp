@@ -1,7 +1,10 @@
 // Text to checked expressions. Everything here throws ExprError, placed within the text that it was given.
 #pragma once
 
+#include <map>
 #include <memory>
+#include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -11,11 +14,34 @@
 
 namespace weir {
 
-/// What an expression may refer to. Both must outlive whatever is given the scope.
-struct Scope {
-  const Schema& input;
-  const Extensions* extensions = nullptr;
+/// What an expression may refer to. Both must outlive the scope and its copies, which are cheap.
+class Scope {
+ public:
+  explicit Scope(const Schema& input, const Extensions* extensions = nullptr);
+
+  const Schema& input() const { return input_; }
+  const Extensions* extensions() const { return extensions_; }
+  /// Never finds the field that "*" carries.
+  std::optional<std::size_t> find(std::string_view column) const;
+
+ private:
+  const Schema& input_;
+  const Extensions* extensions_;
+  std::shared_ptr<const std::map<std::string_view, std::size_t>> columns_;
 };
+
+/// Adds fields to a schema, and throws ExprError for a repeated name or one too many.
+class FieldList {
+ public:
+  explicit FieldList(std::vector<Field>& fields) : fields_(fields) {}
+  void add(Field field, TextSpan place);
+
+ private:
+  std::vector<Field>& fields_;
+  std::set<std::string> names_;
+};
+
+ExprError too_many_columns(TextSpan place);
 
 struct NamedExpr {
   ExprPtr expr;

@@ -9,6 +9,7 @@
 #include "dsl/expr/literals.hpp"
 #include "dsl/expr/typing.hpp"
 #include "dsl/suggest.hpp"
+#include "dsl/words.hpp"
 
 namespace weir {
 namespace {
@@ -29,12 +30,10 @@ std::string hint_for_column(const std::string& name, const Schema& schema) {
   return hint + (known.size() > most_names_listed ? ", ..." : "") + "; a string takes 'single quotes'";
 }
 
-ExprPtr bind_name(const Syntax& syntax, const Schema& schema) {
+ExprPtr bind_name(const Syntax& syntax, const Scope& scope) {
+  const Schema& schema = scope.input();
   const std::string name = syntax.qualifier.empty() ? syntax.name : syntax.qualifier + "." + syntax.name;
-  for (std::size_t i = 0; i < schema.fields.size(); ++i) {
-    if (schema.fields[i].name == name && schema.fields[i].type.kind != TypeKind::rest)
-      return column_expr(schema, i);
-  }
+  if (const auto column = scope.find(name)) return column_expr(schema, *column);
   if (name == "_op" && schema.updating) return make_call(syntax, "_op", Type::string(), {});
   const std::string word = absl::AsciiStrToLower(name);
   if (is_one_of(word, "current_timestamp localtimestamp current_date")) {
@@ -88,14 +87,14 @@ ExprPtr bind_call(const Syntax& syntax, const Binder& binder) {
             : "an aggregate belongs in a window's `aggregate` or `having`, and not inside another");
   }
   if (ExprPtr shifted = bind_time_shift(syntax, binder)) return shifted;
-  check_function_exists(syntax, binder.scope.extensions);
+  check_function_exists(syntax, binder.scope.extensions());
   if (syntax.distinct || syntax.filter) {
     throw ExprError(syntax.span,
                     fmt::format("{}() is no aggregate, so it takes no DISTINCT or FILTER", syntax.name));
   }
   Call call{syntax, {}, binder.dialect};
   for (const SyntaxPtr& argument : syntax.arguments) call.arguments.push_back(binder.bind(*argument));
-  return bind_function(call, binder.scope.extensions);
+  return bind_function(call, binder.scope.extensions());
 }
 
 }  // namespace
@@ -103,7 +102,7 @@ ExprPtr bind_call(const Syntax& syntax, const Binder& binder) {
 ExprPtr Binder::bind(const Syntax& syntax) const {
   if (ExprPtr resolved = resolver ? resolver(syntax) : nullptr) return resolved;
   switch (syntax.kind) {
-    case Syntax::Kind::name: return bind_name(syntax, scope.input);
+    case Syntax::Kind::name: return bind_name(syntax, scope);
     case Syntax::Kind::call: return bind_call(syntax, *this);
     case Syntax::Kind::star: throw ExprError(syntax.span, "only count(*) takes a *", "name a column");
     case Syntax::Kind::interval:
@@ -122,7 +121,7 @@ ExprPtr Binder::bind_condition(const Syntax& syntax) const {
 bool Binder::is_aggregate(const Syntax& syntax) const {
   if (syntax.kind != Syntax::Kind::call) return false;
   return is_one_of(syntax.name, aggregate_names()) ||
-         (scope.extensions != nullptr && scope.extensions->aggregates.contains(syntax.name));
+         (scope.extensions() != nullptr && scope.extensions()->aggregates.contains(syntax.name));
 }
 
 bool Binder::contains_aggregate(const Syntax& syntax) const {

@@ -3,6 +3,8 @@
 
 #include <functional>
 #include <map>
+#include <set>
+#include <tuple>
 
 #include "dsl/expr/bind.hpp"
 
@@ -38,6 +40,10 @@ class ResultBinder {
   const Binder& result() const { return result_; }
 
  private:
+  /// What two spellings of a key have in common. Only syntax with a key's outline is bound to compare it.
+  using Outline = std::tuple<Syntax::Kind, std::string, std::size_t>;
+  static Outline outline_of(const Syntax& syntax) { return {syntax.kind, syntax.name, syntax.height}; }
+
   ExprPtr resolve(const Syntax& syntax);
   ExprPtr matching_key(const Syntax& syntax) const;
   ExprPtr key_column(std::size_t index) const;
@@ -49,7 +55,10 @@ class ResultBinder {
   Binder input_;
   Binder result_;
   Binder::Resolver resolver_;
-  std::vector<SyntaxPtr> keys_;
+  std::set<Outline> key_outlines_;
+  /// The place of each in the step, by canonical form.
+  std::map<std::string, std::size_t> keys_;
+  std::map<std::string, std::size_t> aggregates_;
   std::map<std::string, ExprPtr> names_;
 };
 

@@ -37,8 +37,8 @@ struct Expr {
   std::string canonical;
 };
 
-/// Sets `read[i]` for each input column that `expr` reads.
-void mark_columns(const Expr& expr, std::vector<bool>& read);
+/// The input columns that `expr` reads, in ascending order.
+std::vector<std::size_t> columns_of(const Expr& expr);
 
 enum class AggregateKind : std::uint8_t {
   count,
@@ -62,6 +62,8 @@ struct AggregateCall {
   bool distinct = false;
   ExprPtr filter;
   double quantile = 0;
+  /// first_value and last_value ignore event time. So they do in a query, as Flink's do.
+  bool by_arrival = false;
   const AggregateFunction* custom = nullptr;
   /// sum: int, float or decimal(38,s). avg: decimal(38,max(s,6)) of decimals, else float.
   Type type;

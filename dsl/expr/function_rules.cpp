@@ -9,6 +9,7 @@
 #include "dsl/expr/literals.hpp"
 #include "dsl/expr/time_pattern.hpp"
 #include "dsl/expr/typing.hpp"
+#include "dsl/words.hpp"
 
 namespace weir {
 namespace {

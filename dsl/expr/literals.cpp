@@ -8,6 +8,7 @@
 #include <charconv>
 
 #include "dsl/suggest.hpp"
+#include "dsl/words.hpp"
 
 namespace weir {
 namespace {
@@ -104,7 +105,7 @@ void read_number(const Token& token, std::string_view sign, Syntax& literal) {
 }
 
 std::string unit_name(std::string_view word) {
-  std::string unit = absl::AsciiStrToLower(std::string(word));
+  std::string unit = lower_case(word);
   if (unit.starts_with("sql_tsi_")) unit.erase(0, 8);
   if (unit.ends_with('s')) unit.pop_back();
   return unit;

@@ -6,6 +6,7 @@
 
 #include "dsl/expr/literals.hpp"
 #include "dsl/limits.hpp"
+#include "dsl/words.hpp"
 
 namespace weir {
 namespace {
@@ -24,7 +25,7 @@ class Parser {
   std::size_t here() const { return tokens_.peek().span.offset; }
 
   SyntaxPtr nested(Rule rule) {
-    if (++depth_ > limits::expression_depth) {
+    if (depth_++ > limits::expression_depth) {
       throw ExprError(tokens_.peek().span,
                       fmt::format("the expression nests more than {} deep", limits::expression_depth),
                       "compute a part of it in an earlier select step");
@@ -34,7 +35,8 @@ class Parser {
     return syntax;
   }
 
-  std::shared_ptr<Syntax> node(std::size_t start, Syntax::Kind kind) const {
+  std::shared_ptr<Syntax> node(std::size_t start, Syntax::Kind kind) {
+    if (++terms_ > limits::expression_terms) throw too_many_terms(tokens_.span_from(start));
     auto syntax = std::make_shared<Syntax>();
     syntax->kind = kind;
     syntax->span = tokens_.span_from(start);
@@ -42,28 +44,25 @@ class Parser {
     return syntax;
   }
 
-  SyntaxPtr literal(std::size_t start, Value value, Type type) const {
+  SyntaxPtr literal(std::size_t start, Value value, Type type) {
     auto syntax = node(start, Syntax::Kind::literal);
     syntax->value = std::move(value);
     syntax->type = type;
     return syntax;
   }
 
-  std::shared_ptr<Syntax> call(std::size_t start, std::string_view name, Arguments arguments) const {
+  std::shared_ptr<Syntax> call(std::size_t start, std::string_view name, Arguments arguments) {
     auto syntax = node(start, Syntax::Kind::call);
     syntax->name = name;
     syntax->arguments = std::move(arguments);
     for (const SyntaxPtr& argument : syntax->arguments) {
       syntax->height = std::max(syntax->height, argument->height + 1);
     }
-    if (syntax->height > limits::expression_chain) {
-      throw ExprError(syntax->span, fmt::format("more than {} operators in a row", limits::expression_chain),
-                      "group the terms with parentheses");
-    }
+    if (syntax->height > limits::expression_chain + 1) throw too_long_a_chain(syntax->span);
     return syntax;
   }
 
-  SyntaxPtr negated_if(bool negate, std::size_t start, SyntaxPtr syntax) const {
+  SyntaxPtr negated_if(bool negate, std::size_t start, SyntaxPtr syntax) {
     return negate ? call(start, "not", {std::move(syntax)}) : syntax;
   }
 
@@ -327,11 +326,22 @@ class Parser {
   Tokens& tokens_;
   Dialect dialect_;
   int depth_ = 0;
+  std::size_t terms_ = 0;
 };
 
 }  // namespace
 
 SyntaxPtr parse_expression(Tokens& tokens, Dialect dialect) { return Parser(tokens, dialect).expression(); }
+
+ExprError too_long_a_chain(TextSpan place) {
+  return {place, fmt::format("more than {} operators in a row", limits::expression_chain),
+          "group the terms with parentheses"};
+}
+
+ExprError too_many_terms(TextSpan place) {
+  return {place, fmt::format("the expression has more than {} terms", limits::expression_terms),
+          "compute a part of it in an earlier select step"};
+}
 
 bool ends_query_expression(std::string_view key) {
   return is_one_of(

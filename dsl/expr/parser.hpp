@@ -9,6 +9,10 @@ namespace weir {
 /// Reads one expression, and leaves the cursor on the token after it.
 SyntaxPtr parse_expression(Tokens& tokens, Dialect dialect);
 
+/// The errors for an expression past a limit. Binding adds terms, so it may meet one that parsing did not.
+ExprError too_long_a_chain(TextSpan place);
+ExprError too_many_terms(TextSpan place);
+
 /// Words that end an expression in a query, and so can't be bare names there.
 bool ends_query_expression(std::string_view key);
 

@@ -5,7 +5,6 @@
 #include <array>
 #include <cmath>
 
-#include "dsl/expr/arrival_order.hpp"
 #include "dsl/expr/binder.hpp"
 #include "dsl/expr/typing.hpp"
 #include "dsl/suggest.hpp"
@@ -133,8 +132,10 @@ ExprPtr ResultBinder::window_end() {
 
 ExprPtr ResultBinder::add_key(const SyntaxPtr& syntax) {
   step_.keys.push_back(input_.bind(*syntax));
-  keys_.push_back(syntax);
-  return key_column(keys_.size() - 1);
+  const std::size_t index = step_.keys.size() - 1;
+  key_outlines_.insert(outline_of(*syntax));
+  keys_.emplace(step_.keys.back()->canonical, index);
+  return key_column(index);
 }
 
 ExprPtr ResultBinder::key_column(std::size_t index) const {
@@ -143,16 +144,13 @@ ExprPtr ResultBinder::key_column(std::size_t index) const {
 }
 
 ExprPtr ResultBinder::matching_key(const Syntax& syntax) const {
-  for (std::size_t i = 0; i < keys_.size(); ++i) {
-    const Syntax& key = *keys_[i];
-    if (key.kind != syntax.kind || key.name != syntax.name || key.height != syntax.height) continue;
-    try {
-      if (input_.bind(syntax)->canonical == step_.keys[i]->canonical) return key_column(i);
-    } catch (const ExprError&) {
-      break;  // It names something that only the result row has, so it is no key.
-    }
+  if (!key_outlines_.contains(outline_of(syntax))) return nullptr;
+  try {
+    const auto key = keys_.find(input_.bind(syntax)->canonical);
+    return key == keys_.end() ? nullptr : key_column(key->second);
+  } catch (const ExprError&) {
+    return nullptr;  // It names something that only the result row has, so it is no key.
   }
-  return nullptr;
 }
 
 ExprPtr ResultBinder::resolve(const Syntax& syntax) {
@@ -195,7 +193,7 @@ ExprPtr ResultBinder::aggregate(const Syntax& syntax) {
                                      [&](const BuiltIn& known) { return known.name == syntax.name; });
   if (built_in == built_ins.end()) {
     call.kind = AggregateKind::custom;
-    call.custom = &input_.scope.extensions->aggregates.find(syntax.name)->second;
+    call.custom = &input_.scope.extensions()->aggregates.find(syntax.name)->second;
     call.type = call.custom->result;
     expect_arguments(syntax, call.custom->arguments.size());
     for (const SyntaxPtr& argument : syntax.arguments) {
@@ -245,17 +243,17 @@ ExprPtr ResultBinder::whole_number_moment(const Syntax& syntax, const AggregateC
 ExprPtr ResultBinder::aggregate_column(AggregateCall call, std::string_view name) {
   const bool picks_by_order =
       call.kind == AggregateKind::first_value || call.kind == AggregateKind::last_value;
-  if (picks_by_order && input_.dialect == Dialect::flink) call.canonical = by_arrival_mark;
+  call.by_arrival = picks_by_order && input_.dialect == Dialect::flink;
+  if (call.by_arrival) call.canonical = "by arrival ";
   call.canonical += fmt::format("{}({}", name, call.distinct ? "distinct " : "");
   for (const ExprPtr& argument : call.arguments) call.canonical += argument->canonical + ",";
   if (call.kind == AggregateKind::approx_percentile) call.canonical += fmt::format("{}", call.quantile);
   call.canonical += call.filter ? ") where " + call.filter->canonical : ")";
 
-  auto& aggregates = step_.aggregates;
-  std::size_t index = 0;
-  while (index < aggregates.size() && aggregates[index].canonical != call.canonical) ++index;
-  if (index == aggregates.size()) aggregates.push_back(call);
-  return make_reference(bound_columns + step_.keys.size() + index, call.type, call.text, call.canonical);
+  const auto [known, fresh] = aggregates_.try_emplace(call.canonical, step_.aggregates.size());
+  if (fresh) step_.aggregates.push_back(call);
+  return make_reference(bound_columns + step_.keys.size() + known->second, call.type, call.text,
+                        call.canonical);
 }
 
 }  // namespace weir

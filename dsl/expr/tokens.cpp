@@ -1,4 +1,5 @@
 #include "dsl/expr/tokens.hpp"
+#include "dsl/words.hpp"
 
 #include <absl/strings/ascii.h>
 #include <fmt/core.h>
@@ -109,15 +110,6 @@ class Scanner {
 };
 
 }  // namespace
-
-bool is_one_of(std::string_view word, std::string_view words) {
-  while (!words.empty()) {
-    const std::size_t length = std::min(words.find(' '), words.size());
-    if (words.substr(0, length) == word) return true;
-    words.remove_prefix(std::min(length + 1, words.size()));
-  }
-  return false;
-}
 
 Tokens::Tokens(std::string_view source) : source_(source) {
   Scanner scanner(source);

@@ -21,9 +21,6 @@ struct Token {
   bool is_name() const { return kind == Kind::word || kind == Kind::quoted_name; }
 };
 
-/// Whether `word` is one of the space-separated `words`.
-bool is_one_of(std::string_view word, std::string_view words);
-
 class Tokens {
  public:
   /// `source` must outlive the cursor. Comments are skipped.

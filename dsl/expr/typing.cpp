@@ -6,8 +6,10 @@
 
 #include <algorithm>
 
+#include "dsl/expr/parser.hpp"
 #include "dsl/expr/tokens.hpp"
 #include "dsl/limits.hpp"
+#include "dsl/words.hpp"
 
 namespace weir {
 namespace {
@@ -87,11 +89,19 @@ ExprPtr decimal_arithmetic(const Syntax& at, char op, const ExprPtr& left, const
                                                 : result;
 }
 
+void gather_columns(const Expr& expr, std::vector<std::size_t>& columns) {
+  if (expr.kind == Expr::Kind::column) columns.push_back(expr.column);
+  for (const ExprPtr& argument : expr.arguments) gather_columns(*argument, columns);
+}
+
 }  // namespace
 
-void mark_columns(const Expr& expr, std::vector<bool>& read) {
-  if (expr.kind == Expr::Kind::column) read[expr.column] = true;
-  for (const ExprPtr& argument : expr.arguments) mark_columns(*argument, read);
+std::vector<std::size_t> columns_of(const Expr& expr) {
+  std::vector<std::size_t> columns;
+  gather_columns(expr, columns);
+  std::sort(columns.begin(), columns.end());
+  columns.erase(std::unique(columns.begin(), columns.end()), columns.end());
+  return columns;
 }
 
 ExprPtr make_literal(Value value, Type type) {
@@ -144,9 +154,8 @@ ExprPtr make_call(const Syntax& at, std::string_view function, Type type, std::v
     canonical += argument->canonical + ",";
   }
   // Each operator of a chain may bring a conversion with it.
-  if (expr->height > 2 * limits::expression_chain || expr->nodes > limits::expression_terms) {
-    throw ExprError(at.span, "the expression is too large", "compute a part of it in an earlier select step");
-  }
+  if (expr->height > 2 * (limits::expression_chain + 1)) throw too_long_a_chain(at.span);
+  if (expr->nodes > limits::expression_terms) throw too_many_terms(at.span);
   expr->canonical = shortened(canonical + "):" + to_string(type));
   expr->arguments = std::move(arguments);
   return expr;

@@ -76,10 +76,6 @@ struct Section {
   std::vector<Key> keys;
 };
 
-/// The words of a Key's `types`, `choices` or `mistaken`.
-std::vector<std::string> words_of(std::string_view words);
-bool lists(std::string_view words, std::string_view word);
-
 const Section& job_section();
 const Section& test_section();
 const Section& test_step_section();

@@ -10,6 +10,7 @@
 #include "dsl/quantities.hpp"
 #include "dsl/suggest.hpp"
 #include "dsl/toml/syntax_hint.hpp"
+#include "dsl/words.hpp"
 
 namespace weir {
 namespace {
@@ -44,10 +45,8 @@ constexpr std::pair<std::string_view, std::string_view> synonyms[] = {
     {"earliest", "first"},
 };
 
-std::string lower(std::string_view text) { return absl::AsciiStrToLower(std::string(text)); }
-
 bool read_flag(const Key& key, std::string_view text) {
-  const std::string word = lower(text);
+  const std::string word = lower_case(text);
   if (word == "true" || word == "false") return word == "true";
   throw BadValue(fmt::format("'{}' must be true or false", key.name));
 }
@@ -61,12 +60,12 @@ std::int64_t read_integer(const Key& key, std::string_view text) {
 }
 
 std::string read_choice(const Key& key, std::string_view text) {
-  std::string word = lower(text);
-  if (lists(key.choices, word)) return word;
+  std::string word = lower_case(text);
+  if (is_one_of(word, key.choices)) return word;
   const std::vector<std::string> choices = words_of(key.choices);
   std::string hint = did_you_mean(word, choices);
   for (const auto& [theirs, ours] : synonyms) {
-    if (theirs == word && lists(key.choices, ours)) hint = fmt::format("did you mean '{}'?", ours);
+    if (theirs == word && is_one_of(ours, key.choices)) hint = fmt::format("did you mean '{}'?", ours);
   }
   throw BadValue(fmt::format("'{}' must be {}, not '{}'", key.name, either_of(choices), text), hint);
 }
@@ -138,7 +137,9 @@ class KeyReader {
   Declaration take() { return std::move(result_); }
 
  private:
-  bool applies(const Key& key) const { return key.types.empty() || type_unknown_ || lists(key.types, type_); }
+  bool applies(const Key& key) const {
+    return key.types.empty() || type_unknown_ || is_one_of(type_, key.types);
+  }
 
   const Key* find(std::string_view name) const {
     for (const Key& key : section_.keys) {
@@ -178,7 +179,7 @@ class KeyReader {
         if (own == name) other_types += fmt::format("{} ", key.types);
         continue;
       }
-      if (!meant && lists(key.mistaken, lower(name)) && !result_.given(key.name)) meant = own;
+      if (!meant && is_one_of(lower_case(name), key.mistaken) && !result_.given(key.name)) meant = own;
       if (std::find(known.begin(), known.end(), own) == known.end()) known.push_back(std::move(own));
     }
     if (!meant && other_types.empty()) meant = nearest_name(name, known);
@@ -247,8 +248,8 @@ class KeyReader {
     const bool list_of_one = node.kind == Node::Kind::array && node.children.size() == 1;
     const Node& single = list_of_one ? node.children[0] : node;
     const std::string& text = written.texts.emplace_back(text_of(key, key.name, single)).value;
-    if (key.kind != ValueKind::choice && lists(key.choices, lower(text))) {
-      written.word = lower(text);
+    if (key.kind != ValueKind::choice && is_one_of(lower_case(text), key.choices)) {
+      written.word = lower_case(text);
     } else if (single.kind == Node::Kind::boolean &&
                (key.kind == ValueKind::path || key.kind == ValueKind::text)) {
       throw BadValue(fmt::format("'{}' takes a string, not {}", key.name, text), std::string(key.doc));
@@ -368,14 +369,6 @@ class KeyReader {
 
 Declaration read_keys(const Section& section, const Node& table, const KeyReading& reading) {
   return KeyReader(section, table, reading).take();
-}
-
-std::string either_of(std::span<const std::string> names) {
-  std::string text;
-  for (std::size_t i = 0; i < names.size(); ++i) {
-    text += (i == 0 ? "" : i + 1 == names.size() ? " or " : ", ") + names[i];
-  }
-  return text;
 }
 
 }  // namespace weir

@@ -22,7 +22,4 @@ struct KeyReading {
 /// Reports every key that is unknown, missing or of the wrong kind, and fills in defaults.
 Declaration read_keys(const Section& section, const Node& table, const KeyReading& reading);
 
-/// "a, b or c".
-std::string either_of(std::span<const std::string> names);
-
 }  // namespace weir

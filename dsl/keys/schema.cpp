@@ -6,6 +6,7 @@
 
 #include "dsl/describe.hpp"
 #include "dsl/keys/key.hpp"
+#include "dsl/words.hpp"
 
 namespace weir {
 namespace {
@@ -48,7 +49,7 @@ std::string object(const Parts& members) {
 std::string one_of_words(std::string_view words) {
   Parts items;
   for (const std::string& word : words_of(words)) items.push_back(json_text(word));
-  if (lists(words, "false")) items.emplace_back("false");
+  if (is_one_of("false", words)) items.emplace_back("false");
   return object({member("enum", array(items))});
 }
 
@@ -112,7 +113,7 @@ Parts table_of(const Section& section, std::string_view type, std::string_view p
   Parts required;
   for (const Key& key : section.keys) {
     if (!key.name.starts_with(prefix) || key.name.find('.', prefix.size()) != key.name.npos) continue;
-    const bool applies = key.types.empty() || lists(key.types, type);
+    const bool applies = key.types.empty() || is_one_of(type, key.types);
     const std::string name(key.name.substr(prefix.size()));
     if ((!applies && !type.empty()) || std::find(names.begin(), names.end(), name) != names.end()) continue;
     names.push_back(name);

@@ -79,7 +79,7 @@ std::vector<Key> window_keys() {
       {.name = "skip_unchanged", .kind = flag, .types = "hop cumulate", .doc = "Leave out a key whose aggregates equal its previous result.", .fallback = "false"},
       {.name = "max_length", .kind = duration, .types = "session", .doc = "A row this far from a session's start begins a new one.", .least = 1},
       {.name = "until", .kind = text, .types = "session", .doc = "A row for which this is true ends its session."},
-      {.name = "fill", .kind = duration, .types = "tumble hop", .doc = "How long a silent key goes on being reported.", .least = 1},
+      {.name = "fill", .kind = calendar, .types = "tumble hop", .doc = "How long a silent key goes on being reported.", .least = 1},
   };
 }
 
@@ -152,19 +152,6 @@ Section step(std::string_view name, std::string_view doc, std::vector<Key> keys)
 }
 
 }  // namespace
-
-std::vector<std::string> words_of(std::string_view words) {
-  std::vector<std::string> split;
-  for (std::size_t at = 0; at < words.size(); at += split.back().size() + 1) {
-    split.emplace_back(words.substr(at, words.find(' ', at) - at));
-  }
-  return split;
-}
-
-bool lists(std::string_view words, std::string_view word) {
-  const std::vector<std::string> split = words_of(words);
-  return std::find(split.begin(), split.end(), word) != split.end();
-}
 
 const Section& job_section() {
   static const Section section{"job", "What holds for the whole job.", job_keys()};

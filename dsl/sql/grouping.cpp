@@ -9,6 +9,7 @@
 #include "dsl/expr/typing.hpp"
 #include "dsl/sql/ranking.hpp"
 #include "dsl/sql/windows.hpp"
+#include "dsl/words.hpp"
 
 namespace weir::sql {
 namespace {

@@ -31,9 +31,7 @@ std::vector<Item> named_items(const Select& select, const Relation& input) {
           items.push_back({.value = name_syntax(column.name, item.span), .span = item.span});
       }
     }
-    if (items.size() > limits::columns) {
-      throw ExprError(item.span, fmt::format("a stream may have at most {} columns", limits::columns));
-    }
+    if (items.size() > limits::columns) throw too_many_columns(item.span);
   }
   std::set<std::string> taken;
   std::map<std::string, int> repeats;

@@ -8,6 +8,7 @@
 
 #include "dsl/expr/parser.hpp"
 #include "dsl/limits.hpp"
+#include "dsl/words.hpp"
 
 namespace weir::sql {
 namespace {
@@ -50,22 +51,24 @@ std::vector<std::string_view> lengths_of(WindowKind kind) {
   }
 }
 
+void check_depth(int depth, TextSpan place) {
+  if (depth <= limits::expression_depth) return;
+  throw ExprError(place, fmt::format("subqueries nest more than {} deep", limits::expression_depth));
+}
+
 QueryPtr query_of(std::vector<Select> branches) {
   auto query = std::make_shared<Query>();
   for (const Select& select : branches) {
-    int depth = 1;
+    int depth = 0;
     const From* from = &select.from;
     for (; from->windowed; from = from->windowed.get()) ++depth;
     if (from->query) {
-      depth += from->query->depth;
+      depth += 1 + from->query->depth;
       query->streams.insert(from->query->streams.begin(), from->query->streams.end());
     } else {
       query->streams.emplace(from->stream, from->span);
     }
-    if (depth > limits::expression_depth) {
-      throw ExprError(select.span,
-                      fmt::format("subqueries nest more than {} deep", limits::expression_depth));
-    }
+    check_depth(depth, select.span);
     query->depth = std::max(query->depth, depth);
   }
   query->branches = std::move(branches);
@@ -107,10 +110,7 @@ class Parser {
   }
 
   QueryPtr query() {
-    if (++depth_ > limits::expression_depth) {
-      throw ExprError(tokens_.peek().span,
-                      fmt::format("subqueries nest more than {} deep", limits::expression_depth));
-    }
+    check_depth(depth_++, tokens_.peek().span);
     const std::size_t outer_names = names_.size();
     if (tokens_.accept("with")) with_list();
     std::vector<Select> branches{branch()};

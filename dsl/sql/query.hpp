@@ -70,7 +70,7 @@ struct Query {
   /// Joined by UNION ALL.
   std::vector<Select> branches;
   /// The longest way down through subqueries. The parser bounds it, so whatever walks them may recurse.
-  int depth = 1;
+  int depth = 0;
   /// The streams that it reads, each with the place where it is first named.
   std::map<std::string, TextSpan> streams;
 };

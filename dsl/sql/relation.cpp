@@ -30,7 +30,8 @@ Names::Names(const Relation& relation, std::string alias, const Extensions* exte
     : relation_(relation),
       alias_(std::move(alias)),
       visible_{fields_of(relation.columns), false, relation.schema.updating},
-      binder_{{visible_, extensions}, Dialect::flink, [this](const Syntax& syntax) { return find(syntax); }} {
+      binder_{Scope(visible_, extensions), Dialect::flink,
+              [this](const Syntax& syntax) { return find(syntax); }} {
   for (const Column& column : relation.columns) values_.emplace(column.name, column.value);
 }
 

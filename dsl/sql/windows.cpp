@@ -8,6 +8,7 @@
 #include "dsl/expr/tokens.hpp"
 #include "dsl/expr/typing.hpp"
 #include "dsl/limits.hpp"
+#include "dsl/words.hpp"
 
 namespace weir::sql {
 namespace {
@@ -35,11 +36,6 @@ Duration positive_length(const Syntax& syntax) {
 Micros fixed_length(const Syntax& syntax, Duration length) {
   if (length.unit != Duration::Unit::months) return length.elapsed();
   throw ExprError(syntax.span, "this can't be in months, since they differ in length", "use days or hours");
-}
-
-void mark_reads(const Expr& value, std::size_t first_bound, bool& row, bool& bounds) {
-  if (value.kind == Expr::Kind::column) (value.column < first_bound ? row : bounds) = true;
-  for (const ExprPtr& argument : value.arguments) mark_reads(*argument, first_bound, row, bounds);
 }
 
 [[noreturn]] void refuse_mixed(const Expr& value, const Windows& windows) {
@@ -141,10 +137,9 @@ void write_out_windows(Relation& relation, Builder& builder) {
 }
 
 Reads what_is_read(const ExprPtr& value, const Windows& windows) {
-  bool row = false;
-  bool bounds = false;
-  mark_reads(*value, windows.start, row, bounds);
-  return !bounds ? Reads::row : row ? Reads::both : Reads::bounds;
+  const std::vector<std::size_t> columns = columns_of(*value);
+  if (columns.empty() || columns.back() < windows.start) return Reads::row;
+  return columns.front() < windows.start ? Reads::both : Reads::bounds;
 }
 
 ExprPtr over_result(const ExprPtr& value, const Windows& windows) {

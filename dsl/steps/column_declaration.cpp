@@ -6,7 +6,7 @@
 #include <algorithm>
 
 #include "dsl/expr/bind.hpp"
-#include "dsl/keys/key.hpp"
+#include "dsl/words.hpp"
 
 namespace weir {
 namespace {
@@ -36,8 +36,6 @@ std::vector<std::string_view> split(std::string_view text, std::string_view sepa
   return parts;
 }
 
-std::string lower(std::string_view text) { return absl::AsciiStrToLower(std::string(text)); }
-
 std::string unquoted(std::string_view name) {
   const char quote = name.front();
   if (name.size() < 2 || name.back() != quote || (quote != '"' && quote != '`' && quote != '\''))
@@ -54,7 +52,7 @@ class ColumnParser {
   ColumnDeclaration parse() {
     refuse_other_sql();
     std::string_view alias;
-    if (words_.size() >= 3 && lower(words_[words_.size() - 2]) == "as") {
+    if (words_.size() >= 3 && lower_case(words_[words_.size() - 2]) == "as") {
       alias = words_.back();
       words_.resize(words_.size() - 2);
     }
@@ -77,11 +75,11 @@ class ColumnParser {
   /// What else a CREATE TABLE may hold, and which would otherwise pass for a name with spaces.
   void refuse_other_sql() const {
     const TextSpan whole{0, text_.size()};
-    if (words_.size() > 2 && lower(joined(0, 2)) == "watermark for") {
+    if (words_.size() > 2 && lower_case(joined(0, 2)) == "watermark for") {
       throw ExprError(whole, "a watermark is not a column",
                       R"(give the source event_time = "ts" and watermark_delay = "5s")");
     }
-    if (words_.size() > 2 && lower(words_[1]) == "as") {
+    if (words_.size() > 2 && lower_case(words_[1]) == "as") {
       throw ExprError(span_of(words_[1]), "AS comes after a column's type",
                       R"(write "field type AS name"; a computed column belongs in a [select.NAME] step)");
     }
@@ -115,9 +113,9 @@ class ColumnParser {
         if (std::string_view(error.what()).starts_with("unexpected")) {
           fault->hint =
               "only AS may follow a type; there are no constraints or defaults, and any value may be NULL";
-        } else if (lists("date time", lower(type))) {
+        } else if (is_one_of(lower_case(type), "date time")) {
           fault->hint =
-              lower(type) == "date" ? "declare a date as timestamp" : "declare a time of day as string";
+              lower_case(type) == "date" ? "declare a date as timestamp" : "declare a time of day as string";
         }
       }
     }
@@ -129,14 +127,14 @@ class ColumnParser {
     if (open == type.npos || !type.ends_with(')')) return false;
     auto head = split(type.substr(0, open), " ");
     auto inside = split(type.substr(open + 1, type.size() - open - 2), "");
-    if (head.size() != 1 || lower(head[0]) != "timestamp" || inside.empty() ||
+    if (head.size() != 1 || lower_case(head[0]) != "timestamp" || inside.empty() ||
         absl::ascii_isdigit(inside[0][0]))
       return false;
 
     const TextSpan place{static_cast<std::size_t>(inside[0].data() - type.data()), inside[0].size()};
     const std::string form = unquoted(inside[0]);
     const std::vector<std::string> forms = words_of("iso epoch_s epoch_ms epoch_us epoch_ns");
-    if (auto found = std::find(forms.begin(), forms.end(), lower(form)); found != forms.end()) {
+    if (auto found = std::find(forms.begin(), forms.end(), lower_case(form)); found != forms.end()) {
       column_.source.time_form = static_cast<SourceColumn::TimeForm>(found - forms.begin());
     } else {
       check_layout(form, place);

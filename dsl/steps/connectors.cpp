@@ -3,12 +3,14 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include "dsl/keys/key.hpp"
 #include "dsl/steps/column_declaration.hpp"
 #include "dsl/steps/step_check.hpp"
 #include "dsl/suggest.hpp"
+#include "dsl/words.hpp"
 
 namespace weir {
 namespace {
@@ -33,12 +35,13 @@ void read_columns(StepCheck& check, SourceStep& source) {
 }
 
 /// The field of this name, or else the only one that differs from it by letter case.
-std::optional<std::size_t> find_column(StepCheck& check, const Schema& schema, const Text& name) {
+std::optional<std::size_t> find_column(StepCheck& check, const Scope& scope, const Text& name) {
   if (!check.facts.known || check.diagnostics.full()) return std::nullopt;
+  if (auto exact = scope.find(name.value)) return exact;
+  const Schema& schema = scope.input();
   std::vector<std::size_t> alike;
   for (std::size_t i = 0; i < schema.fields.size(); ++i) {
     if (schema.fields[i].type.kind == TypeKind::rest) continue;
-    if (schema.fields[i].name == name.value) return i;
     if (absl::EqualsIgnoreCase(schema.fields[i].name, name.value)) alike.push_back(i);
   }
   if (alike.size() == 1) return alike[0];
@@ -66,7 +69,7 @@ void read_time(StepCheck& check, SourceStep& source) {
     return;
   }
   if (keys.settings.has("event_time"))
-    source.event_time = find_column(check, output, keys.texts("event_time")[0]);
+    source.event_time = find_column(check, Scope(output), keys.texts("event_time")[0]);
   if (source.event_time && output.fields[*source.event_time].type.kind != TypeKind::timestamp) {
     const Field& field = output.fields[*source.event_time];
     keys.error(
@@ -83,7 +86,7 @@ void read_time(StepCheck& check, SourceStep& source) {
 
 /// Files and standard input are CSV unless they say otherwise; what crosses a network is JSON.
 Format usual_format(const std::string& type) {
-  return lists("tcp http kafka", type) ? Format::json : Format::csv;
+  return is_one_of(type, "tcp http kafka") ? Format::json : Format::csv;
 }
 
 }  // namespace
@@ -114,10 +117,11 @@ void check_sink(StepCheck& check) {
   sink.format = format_of(keys, sink.type == "stdout" ? Format::automatic : usual_format(sink.type));
   if (keys.settings.has("key")) {
     Settings::List columns;
+    std::set<std::string> seen;
     for (const Text& name : keys.texts("key")) {
-      auto found = find_column(check, input, name);
+      auto found = find_column(check, check.scope, name);
       columns.push_back(found ? input.fields[*found].name : name.value);
-      if (std::count(columns.begin(), columns.end(), columns.back()) > 1) {
+      if (!seen.insert(columns.back()).second) {
         check.diagnostics.error(name.place, fmt::format("'{}' is in the key twice", name.value));
       }
     }

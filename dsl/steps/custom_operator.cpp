@@ -34,7 +34,7 @@ void check_operator(StepCheck& check) {
   spec.type = absl::AsciiStrToLower(check.keys.settings.text("type"));
   spec.function = find_operator(check, spec.type);
   check.each_expression(
-      "key", [&](std::string_view text) { spec.keys.push_back(bind_named(text, check.scope()).expr); });
+      "key", [&](std::string_view text) { spec.keys.push_back(bind_named(text, check.scope).expr); });
   check.refuse_updates("a registered operator", "it has no way to take a row back");
   bool input_known = check.facts.known && check.facts.spoiled.empty();
   check.facts = {.known = spec.function != nullptr};

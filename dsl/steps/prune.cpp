@@ -10,7 +10,8 @@ namespace {
 using Marks = std::vector<bool>;
 
 void mark(const ExprPtr& expr, Marks& read) {
-  if (expr) mark_columns(*expr, read);
+  if (!expr) return;
+  for (std::size_t column : columns_of(*expr)) read[column] = true;
 }
 
 void mark(const std::vector<ExprPtr>& exprs, Marks& read) {

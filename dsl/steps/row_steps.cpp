@@ -8,18 +8,11 @@
 namespace weir {
 namespace {
 
-std::optional<std::size_t> index_of(const Schema& schema, std::string_view name) {
-  auto found = std::find_if(schema.fields.begin(), schema.fields.end(),
-                            [&](const Field& field) { return field.name == name; });
-  return found == schema.fields.end() ? std::nullopt
-                                      : std::optional<std::size_t>(found - schema.fields.begin());
-}
-
 constexpr std::string_view window_bounds[] = {"window_start", "window_end"};
 
 void bind_keys(StepCheck& check, std::vector<ExprPtr>& keys) {
   check.each_expression("key",
-                        [&](std::string_view text) { keys.push_back(bind_named(text, check.scope()).expr); });
+                        [&](std::string_view text) { keys.push_back(bind_named(text, check.scope).expr); });
 }
 
 }  // namespace
@@ -28,7 +21,7 @@ void check_select(StepCheck& check) {
   const Schema& input = check.step.input;
   auto& select = check.step.spec.emplace<SelectStep>();
   check.each_expression("where",
-                        [&](std::string_view text) { select.where = bind_condition(text, check.scope()); });
+                        [&](std::string_view text) { select.where = bind_condition(text, check.scope); });
 
   FieldList fields(check.step.output.fields);
   auto add = [&](NamedExpr column, TextSpan place) {
@@ -48,7 +41,7 @@ void check_select(StepCheck& check) {
   }
   check.each_column("columns", [&](std::string_view text) {
     if (text == "*") return add_all();
-    NamedExpr column = bind_named(text, check.scope());
+    NamedExpr column = bind_named(text, check.scope);
     // An updating stream shows its _op whether or not it is selected.
     if (column.name != "_op" || column.expr->function != "_op") add(std::move(column), {0, text.size()});
   });
@@ -63,8 +56,9 @@ void settle_select(StepCheck& check) {
   Step& step = check.step;
   step.output.has_event_time = step.input.has_event_time;
   step.output.updating = step.input.updating;
+  const Scope outputs(step.output);
   for (std::string_view bound : window_bounds) {
-    auto output = index_of(step.output, bound);
+    auto output = outputs.find(bound);
     const Expr* expr = output ? step.as<SelectStep>()->columns[*output].get() : nullptr;
     if (!expr || expr->kind != Expr::Kind::column || step.input.fields[expr->column].name != bound)
       check.facts.windowed = false;
@@ -103,16 +97,15 @@ void settle_dedup(StepCheck& check) {
 void check_top(StepCheck& check) {
   auto& top = check.step.spec.emplace<TopStep>();
   for (std::string_view bound : window_bounds) {
-    if (auto column = index_of(check.step.input, bound))
-      top.keys.push_back(column_expr(check.step.input, *column));
+    if (auto column = check.scope.find(bound)) top.keys.push_back(column_expr(check.step.input, *column));
   }
   bind_keys(check, top.keys);
   check.each_expression("by",
-                        [&](std::string_view text) { top.by.push_back(bind_sort_key(text, check.scope())); });
+                        [&](std::string_view text) { top.by.push_back(bind_sort_key(text, check.scope)); });
   top.count = check.keys.settings.number("count");
   check.step.output.fields = check.step.input.fields;
   check.step.output.fields.push_back({"rank", Type::integer()});
-  if (index_of(check.step.input, "rank")) {
+  if (check.scope.find("rank")) {
     check.keys.error("input", "two columns are named 'rank': the input has one, and a top step adds its own",
                      "rename the input's with AS");
   }

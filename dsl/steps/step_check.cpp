@@ -5,10 +5,10 @@
 
 #include <algorithm>
 
-#include "dsl/keys/key.hpp"
 #include "dsl/limits.hpp"
 #include "dsl/suggest.hpp"
 #include "dsl/toml/syntax_hint.hpp"
+#include "dsl/words.hpp"
 
 namespace weir {
 namespace {
@@ -52,6 +52,7 @@ void StepCheck::each_column(std::string_view key, const std::function<void(std::
       bind(text.value);
     } catch (const ExprError& error) {
       report(text, error);
+      if (std::string_view(error.what()) == too_many_columns({}).what()) facts.known = false;
       // A column is named by its first word, its last, or all of them.
       std::string words = words_in(text.value);
       facts.spoiled.push_back(words.substr(0, words.find(' ')));
@@ -81,26 +82,15 @@ void StepCheck::refuse_updates(std::string_view what, std::string_view reason) {
       R"(updates come from emit = "changes", early or allowed_lateness; read the stream before that step)");
 }
 
-void FieldList::add(Field field, TextSpan place) {
-  if (fields_.size() == limits::columns) {
-    throw ExprError(place, fmt::format("a stream may have at most {} columns", limits::columns));
-  }
-  if (!names_.insert(field.name).second) {
-    throw ExprError(place, fmt::format("two columns are named '{}'", field.name),
-                    "remove one, or rename it with AS");
-  }
-  fields_.push_back(std::move(field));
-}
-
 Format format_of(Declaration& connector, Format otherwise) {
   std::string name = connector.settings.text("format");
   if (name.empty()) {
     std::filesystem::path path = absl::AsciiStrToLower(connector.settings.text("path"));
-    if (lists(".gz .zst", path.extension().string())) path = path.stem();
+    if (is_one_of(path.extension().string(), ".gz .zst")) path = path.stem();
     const std::string extension = path.extension().string();
-    if (lists(".csv .tsv", extension)) return Format::csv;
-    if (lists(".json .jsonl .ndjson", extension)) return Format::json;
-    if (lists(".parquet .orc .avro .xlsx .xls .xml .zip", extension) && !connector.given("format")) {
+    if (is_one_of(extension, ".csv .tsv")) return Format::csv;
+    if (is_one_of(extension, ".json .jsonl .ndjson")) return Format::json;
+    if (is_one_of(extension, ".parquet .orc .avro .xlsx .xls .xml .zip") && !connector.given("format")) {
       connector.error("path", fmt::format("weir does not read or write {} files", extension),
                       connector.kind == "sink"
                           ? R"(write a .csv or .json file; format = "excel" makes CSV for spreadsheets)"

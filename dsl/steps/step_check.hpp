@@ -3,7 +3,6 @@
 #pragma once
 
 #include <functional>
-#include <set>
 #include <string>
 #include <vector>
 
@@ -32,8 +31,7 @@ struct StepCheck {
   Diagnostics& diagnostics;
   /// Starts as the input's, and ends as the output's.
   StreamFacts facts;
-
-  Scope scope() const { return {step.input, plan.extensions.get()}; }
+  Scope scope{step.input, plan.extensions.get()};
 
   /// Calls `bind` on each string of the key, and reports an ExprError at its place in the file.
   void each_expression(std::string_view key, const std::function<void(std::string_view)>& bind);
@@ -47,17 +45,6 @@ struct StepCheck {
   void need_event_time(std::string_view key, std::string_view what, std::string_view other_way);
   /// Reports if the input updates.
   void refuse_updates(std::string_view what, std::string_view reason);
-};
-
-/// Adds fields to a schema, and throws ExprError for a repeated name or one too many.
-class FieldList {
- public:
-  explicit FieldList(std::vector<Field>& fields) : fields_(fields) {}
-  void add(Field field, TextSpan place);
-
- private:
-  std::vector<Field>& fields_;
-  std::set<std::string> names_;
 };
 
 void check_source(StepCheck& check);

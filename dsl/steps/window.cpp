@@ -3,11 +3,11 @@
 
 #include <algorithm>
 
-#include "dsl/keys/key.hpp"
 #include "dsl/limits.hpp"
 #include "dsl/quantities.hpp"
 #include "dsl/steps/step_check.hpp"
 #include "dsl/suggest.hpp"
+#include "dsl/words.hpp"
 
 namespace weir {
 namespace {
@@ -43,7 +43,7 @@ void read_shape(StepCheck& check, WindowStep& window) {
   if (settings.number("allowed_lateness") > 0) window.allowed_lateness = check.duration("allowed_lateness");
   window.skip_unchanged = settings.flag("skip_unchanged");
   window.max_length = check.duration("max_length");
-  window.fill = check.duration("fill");
+  window.fill = calendar(settings, "fill");
 }
 
 void read_custom_trigger(StepCheck& check, WindowStep& window) {
@@ -63,13 +63,9 @@ void read_custom_trigger(StepCheck& check, WindowStep& window) {
 }
 
 void bind_expressions(StepCheck& check, WindowStep& window) {
-  const Scope scope = check.scope();
+  const Scope& scope = check.scope;
   check.each_expression("where", [&](std::string_view text) { window.where = bind_condition(text, scope); });
   check.each_expression("until", [&](std::string_view text) { window.until = bind_condition(text, scope); });
-  if (check.keys.texts("key").size() + check.keys.texts("aggregate").size() > limits::columns) {
-    check.keys.error("aggregate", fmt::format("a stream may have at most {} columns", limits::columns));
-    check.facts.known = false;
-  }
   WindowBinder binder(window, scope);
   check.each_column("key", [&](std::string_view text) { binder.add_key(text); });
   check.each_column("aggregate", [&](std::string_view text) { binder.add_aggregate(text); });
@@ -104,9 +100,9 @@ void check_lengths(StepCheck& check, const WindowStep& window) {
                                  limits::windows_per_row),
                      fmt::format("use a longer {}", key));
   }
-  if (window.fill && *window.fill / slide > limits::windows_per_row) {
+  if (window.fill && window.fill->elapsed() / slide > limits::windows_per_row) {
     check.keys.error("fill", fmt::format("each silent key would fill {} windows, and the limit is {}",
-                                         *window.fill / slide, limits::windows_per_row));
+                                         window.fill->elapsed() / slide, limits::windows_per_row));
   }
 }
 

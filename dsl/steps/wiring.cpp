@@ -6,6 +6,7 @@
 #include <set>
 
 #include "dsl/suggest.hpp"
+#include "dsl/words.hpp"
 
 namespace weir {
 namespace {
@@ -185,6 +186,18 @@ std::vector<std::string> stream_names(const Plan& plan) {
     if (std::string side = stream_name(plan, {step, Port::side}); side != names.back()) names.push_back(side);
   }
   return names;
+}
+
+std::vector<std::size_t> sources_of(const Plan& plan, std::size_t step) {
+  std::vector<bool> upstream(step + 1);
+  upstream[step] = true;
+  std::vector<std::size_t> sources;
+  for (std::size_t index = step + 1; index-- > 0;) {
+    if (!upstream[index]) continue;
+    for (const StreamRef& input : plan.steps[index].inputs) upstream[input.step] = true;
+    if (plan.steps[index].as<SourceStep>()) sources.push_back(index);
+  }
+  return {sources.rbegin(), sources.rend()};
 }
 
 const Schema& schema_of(const Plan& plan, StreamRef stream) {

@@ -35,6 +35,8 @@ std::string stream_name(const Plan& plan, StreamRef stream);
 std::optional<StreamRef> find_stream(const Plan& plan, std::string_view name);
 /// Of every step but the sinks.
 std::vector<std::string> stream_names(const Plan& plan);
+/// The sources that a step's rows come from, in the plan's order.
+std::vector<std::size_t> sources_of(const Plan& plan, std::size_t step);
 const Schema& schema_of(const Plan& plan, StreamRef stream);
 
 }  // namespace weir

@@ -6,7 +6,7 @@
 #include <numeric>
 #include <random>
 
-#include "dsl/expr/tokens.hpp"
+#include "dsl/words.hpp"
 #include "runtime/data/decimal.hpp"
 #include "runtime/expr/node.hpp"
 

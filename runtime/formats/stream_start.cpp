@@ -81,7 +81,8 @@ class CsvStart {
           return StreamStart{std::move(reading->layout), std::min(reading->end + 1, text_.size())};
         }
         if (!closest || reading->names > closest->names) closest = std::move(reading);
-        if (++tried > limits::title_lines) refuse(*closest);
+        if (++tried > limits::title_lines)
+          refuse(*closest, fmt::format("; at most {} lines may come before the header", limits::title_lines));
       }
       at = line_end + 1;
     }
@@ -109,6 +110,7 @@ class CsvStart {
       std::string_view record = text_.substr(at, *size);
       reading.end = at + *size;
       std::vector<std::string> fields = csv_fields(record, layout);
+      if (fields.empty()) refuse_too_many_fields(record, layout);
       layout.width = static_cast<std::uint32_t>(fields.size());
       layout.spaced = is_spaced(record, layout);
       if (shape_.has_header) {
@@ -126,6 +128,12 @@ class CsvStart {
     return best;
   }
 
+  static void refuse_too_many_fields(std::string_view record, const Layout& layout) {
+    std::vector<std::uint32_t> ends;
+    if (split_csv_record(record, layout, 0, ends) != CsvFault::too_many_fields) return;
+    throw Failure(fmt::format("the first record has more fields than the limit of {}", limits::input_fields));
+  }
+
   static bool is_spaced(std::string_view record, const Layout& layout) {
     std::vector<std::uint32_t> ends;
     if (split_csv_record(record, layout, 0, ends) != CsvFault::none || ends.size() < 2) return false;
@@ -133,7 +141,7 @@ class CsvStart {
                        [&](std::size_t end) { return record.substr(end + 1, 1) == " "; });
   }
 
-  [[noreturn]] void refuse(const Reading& closest) const {
+  [[noreturn]] void refuse(const Reading& closest, const std::string& note = {}) const {
     const auto& header = closest.layout.header;
     if (!std::all_of(header.begin(), header.end(), is_utf8)) {
       throw Failure(fmt::format("no header names the columns, and {}", not_utf8_cause));
@@ -147,7 +155,7 @@ class CsvStart {
                      ? "; if another character separates the fields, set delimiter in the source"
                      : "; if there is no header, set header = false in the source";
     }
-    throw Failure(message);
+    throw Failure(closest.names == 0 ? message + note : message);
   }
 
   const Decoder::Shape& shape_;

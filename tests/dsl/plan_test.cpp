@@ -4,6 +4,7 @@
 #include "dsl/keys/key.hpp"
 #include "dsl/plan_diff.hpp"
 #include "dsl/quantities.hpp"
+#include "dsl/words.hpp"
 #include "tests/dsl/jobs.hpp"
 
 namespace weir::test {

@@ -36,6 +36,13 @@ class InitTest(WeirTest):
         self.assertIn("AS order_date", job)
         self.assertEqual([list(r.values())[2:] for r in rows], [["2", "3.50"]])
 
+    def test_the_suggested_delay_keeps_every_row_of_the_sample(self):
+        for times, delay in ((["10:00", "10:01"], "1s"), (["10:00", "10:07", "10:03", "10:09"], "10m")):
+            job, _ = self.init_and_run("times.csv", "ts,n\n" + "".join(f"2024-05-01 {time},1\n" for time in times))
+            self.assertIn(f'watermark_delay = "{delay}"', job)
+            delayed = self.write("delayed.toml", job.replace("event_time =", f'watermark_delay = "{delay}"\nevent_time ='))
+            self.assertIn(" 0 late", self.weir("run", delayed).stderr)
+
     def test_an_ambiguous_date_is_flagged(self):
         job, _ = self.init_and_run("dates.csv", "day,n\n01/02/2024,1\n01/03/2024,2\n")
         self.assertRegex(job, r"%m/%d/%Y.*CHECK.*%d/%m/%Y")

@@ -52,7 +52,7 @@ TEST_CASE("expressions get names and types") {
       {"cast(null as BIGINT) AS n -- nothing", "n int"},
   };
   for (const auto& field : fields) {
-    const NamedExpr named = bind_named(field.first, {orders});
+    const NamedExpr named = bind_named(field.first, Scope(orders));
     CHECK_EQ(named.name + " " + to_string(named.expr->type), field.second);
   }
 }
@@ -79,12 +79,12 @@ TEST_CASE("a fault has its place and a likely fix") {
           {"case when id > 1 then 2", "", "expected END"},
           {"id total", "total", "AS"},
       },
-      [](const std::string& text) { bind_named(text, {orders}); });
+      [](const std::string& text) { bind_named(text, Scope(orders)); });
 }
 
 TEST_CASE("a window's expressions share its aggregates, and may use names, keys and bounds") {
   WindowStep step;
-  WindowBinder binder(step, {orders});
+  WindowBinder binder(step, Scope(orders));
   binder.add_key("coalesce(state, -1) AS status");
   binder.add_aggregate("sum(money) AS money");
   binder.add_aggregate("SUM( money ) / count(1) + COALESCE(state,-1) AS mixed");

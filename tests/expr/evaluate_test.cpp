@@ -124,17 +124,17 @@ TEST_CASE("a branch that a row does not take can't fail") {
 
 TEST_CASE("long chains evaluate, and what is too deep is refused") {
   const Table table({"i int"}, {{"1"}, {"2"}});
-  expect(table,
-         {
-             {"i = 0" + repeated(" OR i = 2", 20000), "false true"},
-             {"i IN (0" + repeated(", 2", 20000) + ")", "false true"},
-             {"i" + repeated(" + i", 990), "991 1982"},
-             {"i" + repeated(" + i", 20000), "error: more than 1000 operators in a row"},
-             {repeated("(", 20000) + "i", "error: the expression nests more than 200 deep"},
-             {repeated("NOT ", 20000) + "i", "error: the expression nests more than 200 deep"},
-             {repeated("nullif(", 60) + "i" + repeated(", 0)", 60), "error: the expression is too large"},
-             {"repeat('ab', i * 4000000000)", "error: a string would pass the limit"},
-         });
+  expect(table, {
+                    {"i = 0" + repeated(" OR i = 2", 20000), "false true"},
+                    {"i IN (0" + repeated(", 2", 20000) + ")", "false true"},
+                    {"i" + repeated(" + i", 990), "991 1982"},
+                    {"i" + repeated(" + i", 20000), "error: more than 1000 operators in a row"},
+                    {repeated("(", 20000) + "i", "error: the expression nests more than 200 deep"},
+                    {repeated("NOT ", 20000) + "i", "error: the expression nests more than 200 deep"},
+                    {repeated("nullif(", 60) + "i" + repeated(", 0)", 60),
+                     "error: the expression has more than 1000000 terms"},
+                    {"repeat('ab', i * 4000000000)", "error: a string would pass the limit"},
+                });
 }
 
 TEST_CASE("strings are counted in characters") {

@@ -32,7 +32,7 @@ struct Table {
     Tokens tokens(text);
     const SyntaxPtr syntax = parse_expression(tokens, dialect);
     tokens.expect_end();
-    return Binder{{schema, &extensions}, dialect}.bind(*syntax);
+    return Binder{Scope(schema, &extensions), dialect}.bind(*syntax);
   }
 
   /// A value for each row, parted by spaces, with strings in quotes; or the error.

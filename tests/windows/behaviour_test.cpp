@@ -236,6 +236,35 @@ TEST_CASE("a damaged save is refused or read, and never crashes") {
   CHECK(refused > saved.size() / 4);
 }
 
+TEST_CASE("a saved slice that spans more windows than a row can is refused") {
+  for (const std::string& shape : {tumble, hop, cumulate}) {
+    StepRef step = step_named(window(shape, total), "out");
+    StreamRow input = row(1, 1, std::int64_t{5});
+    Batch batch = batch_of(step->input.fields, {&input.values, 1});
+    batch.times = batch.columns[0];
+    std::unique_ptr<Operator> kernel = make_operator(step);
+    kernel->push(make_transform(step)->apply(share(batch), 0), 0);
+    std::string saved = kernel->save(SaveMode::whole).bytes;
+    CHECK_NOTHROW(make_operator(step)->restore(std::vector<std::string_view>{saved}, {}));
+    // After the version, the progress, the section's kind, its length and the slice's first window.
+    constexpr std::size_t last_window = 1 + 24 + 1 + 8 + 8;
+    saved[last_window + 6] = 1;
+    CHECK_THROWS_AS(make_operator(step)->restore(std::vector<std::string_view>{saved}, {}), Failure);
+  }
+}
+
+TEST_CASE("fill counts months as months, and days as days") {
+  auto windows_with = [](const std::string& fill) {
+    StepDriver driver(window("type = \"tumble\"\nsize = \"1mo\"\nfill = \"" + fill + "\"", total), "out");
+    driver.feed(std::vector{row(40 * day / second, 1, std::int64_t{5})});  // March and April 1970 are silent.
+    driver.finish();
+    return driver.output.size();
+  };
+  CHECK(windows_with("2mo") == 3);
+  CHECK(windows_with("60d") == 2);
+  CHECK(windows_with("61d") == 3);
+}
+
 TEST_CASE("expired keys leave nothing behind") {
   for (const std::string& options :
        {tumble, hop + "fill = \"20s\"", cumulate + "allowed_lateness = \"5s\""}) {

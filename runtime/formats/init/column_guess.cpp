@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "dsl/expr/tokens.hpp"
+#include "dsl/words.hpp"
 #include "runtime/formats/text.hpp"
 
 namespace weir {
@@ -25,13 +25,14 @@ bool guess_timestamp(std::string_view name, const Values& values, ColumnGuess& g
     for (TimeParser& form : likely_time_forms(values[0])) forms.push_back(std::move(form));
   }
   for (const TimeParser& form : forms) {
-    Micros earliest = end_of_time, latest = start_of_time;
+    Micros earliest = end_of_time, latest = start_of_time, disorder = 0;
     bool reads_all = all(values, [&](std::string_view value) {
       Micros instant = 0;
-      bool read = form.parse(value, instant) == Misread::none;
+      if (form.parse(value, instant) != Misread::none) return false;
       earliest = std::min(earliest, instant);
       latest = std::max(latest, instant);
-      return read;
+      disorder = std::max(disorder, latest - instant);
+      return true;
     });
     if (!reads_all) continue;
     // Of day first and month first, the likelier is the one under which the times lie closer together.
@@ -41,6 +42,7 @@ bool guess_timestamp(std::string_view name, const Values& values, ColumnGuess& g
     guess.kind = TypeKind::timestamp;
     guess.type = form.type_name();
     guess.time_span = latest - earliest;
+    guess.disorder = disorder;
   }
   return guess.kind == TypeKind::timestamp;
 }

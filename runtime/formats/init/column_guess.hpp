@@ -22,6 +22,8 @@ struct ColumnGuess {
   std::size_t distinct_values = 0;
   /// From the earliest timestamp to the latest.
   Micros time_span = 0;
+  /// The furthest that a timestamp lies behind one of an earlier row.
+  Micros disorder = 0;
 
   static constexpr std::size_t many_values = 256;
 };

@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "dsl/expr/parser.hpp"
+#include "dsl/quantities.hpp"
 #include "runtime/formats/init/column_guess.hpp"
 #include "runtime/formats/init/sample.hpp"
 #include "runtime/formats/print_value.hpp"
@@ -54,6 +55,15 @@ std::string snake_case(std::string_view name) {
   }
   if (snake.ends_with('_')) snake.pop_back();
   return snake.empty() || is_digit(snake[0]) ? "column_" + snake : snake;
+}
+
+/// A round length of at least twice the disorder, since a sample rarely holds the worst straggler.
+Micros delay_for(Micros disorder) {
+  for (Micros delay : {second, 5 * second, 10 * second, 30 * second, minute, 2 * minute, 5 * minute,
+                       10 * minute, 30 * minute, hour, 2 * hour, 6 * hour, 12 * hour}) {
+    if (delay >= 2 * disorder) return delay;
+  }
+  return (2 * disorder + day - 1) / day * day;
 }
 
 class JobWriter {
@@ -137,9 +147,14 @@ class JobWriter {
     if (sample_.bad_rows > 0 || (time_ != nullptr && time_->guess.has_nulls)) {
       line(R"(on_error = "skip"  # Some rows are damaged or have no time. They are counted and reported.)");
     }
-    line(time_ == nullptr
-             ? "# No column reads as a timestamp. With one as event_time, windows can follow time."
-             : R"(# To keep reading as the file grows, add follow = true and watermark_delay = "10s".)");
+    if (time_ == nullptr)
+      return line("# No column reads as a timestamp. With one as event_time, windows can follow time.");
+    const Micros disorder = time_->guess.disorder;
+    line(disorder == 0
+             ? "# The sample is in time order."
+             : fmt::format("# Rows of the sample come up to {} out of time order.", duration_text(disorder)));
+    line(fmt::format(R"(# To keep reading as the file grows, add follow = true and watermark_delay = "{}".)",
+                     duration_text(delay_for(disorder))));
   }
 
   void write_window() {

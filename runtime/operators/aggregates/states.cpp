@@ -8,7 +8,6 @@
 
 #include <algorithm>
 
-#include "dsl/expr/arrival_order.hpp"
 #include "runtime/operators/aggregates/state.hpp"
 
 namespace weir {
@@ -157,7 +156,7 @@ void AggregateStates::update(Rows groups, const Batch& routed, Rows slots) {
     net_rows_[groups[row]] += retracts(routed.change(slots.empty() ? row : slots[row])) ? -1 : 1;
   }
   for (Entry& entry : entries_) {
-    input.times = routed.times && !goes_by_arrival(*entry.call) ? routed.times->data<Micros>() : nullptr;
+    input.times = routed.times && !entry.call->by_arrival ? routed.times->data<Micros>() : nullptr;
     input.arguments.clear();
     for (std::size_t column : entry.columns) input.arguments.push_back(routed.columns[column].get());
     entry.state->update(groups, input);

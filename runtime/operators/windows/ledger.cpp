@@ -82,9 +82,8 @@ std::vector<Ledger::Output> Ledger::outputs_to_keep(const Step& step) {
   std::vector<Output> outputs;
   for (std::size_t column = 0; column < window.outputs.size(); ++column) {
     const Expr& output = *window.outputs[column];
-    std::vector<bool> read(2 + window.keys.size() + window.aggregates.size());
-    mark_columns(output, read);
-    bool aggregates = std::find(read.end() - std::ssize(window.aggregates), read.end(), true) != read.end();
+    const std::vector<std::size_t> read = columns_of(output);
+    bool aggregates = !read.empty() && read.back() >= 2 + window.keys.size();
     if (step.output.updating || (window.skip_unchanged && aggregates)) {
       outputs.push_back({column, output.canonical, output.type, aggregates});
     }
@@ -148,18 +147,18 @@ void Ledger::note_fill(WindowId window, Micros since) {
   latest = std::max(latest, since);
 }
 
-// Where windows follow the calendar, so does `fill`. The plan counts its months as 30 days.
+// Where windows follow the calendar, so does `fill`.
 Micros Ledger::filled_until(Micros since) const {
-  if (slide_unit_ == Duration::Unit::micros) return since + *fill_;
-  std::int64_t days = *fill_ / day;
-  std::int64_t months = slide_unit_ == Duration::Unit::months ? days / 30 : 0;
-  Micros after_months = months > 0 ? calendar_.add(since, {Duration::Unit::months, months}) : since;
-  return calendar_.add(after_months, {Duration::Unit::days, days - 30 * months}) + *fill_ % day;
+  Micros length = fill_->elapsed();
+  if (slide_unit_ == Duration::Unit::micros) return since + length;
+  if (fill_->unit == Duration::Unit::months) return calendar_.add(since, *fill_);
+  return calendar_.add(since, {Duration::Unit::days, length / day}) + length % day;
 }
 
 bool Ledger::fills(WindowId previous, Micros end) const {
   auto page = latest_since_.find(previous);
-  return fill_ && page != latest_since_.end() && end <= filled_until(page->second);
+  return fill_ && page != latest_since_.end() && page->second != start_of_time &&
+         end <= filled_until(page->second);
 }
 
 Ledger::Settled Ledger::settle(const WindowResults& results, ResultBuilder& builder, Micros now) {
@@ -279,10 +278,14 @@ bool Ledger::load(const Saved& saved, Rows entries) {
                     [](const std::string& name, const Output& output) { return name == output.canonical; });
 }
 
-void Ledger::loaded(const Slice& page) {
+void Ledger::loaded(const Slice& page, Micros latest_end) {
   Micros latest = start_of_time;
   for (CellId entry : page.cells) {
-    if (facts_[entry].standing != Standing::absent) latest = std::max(latest, facts_[entry].since);
+    const Facts& facts = facts_[entry];
+    if (facts.standing == Standing::absent) continue;
+    // Filling goes on until `fill` after this time.
+    Reader::require(facts.since > -furthest_instant && facts.since <= latest_end);
+    latest = std::max(latest, facts.since);
   }
   note_fill(page.windows.first, latest);
 }

@@ -65,8 +65,8 @@ class Ledger {
   };
   /// Replaces the entries, and skips no_group. Returns whether the save had exactly these outputs.
   bool load(const Saved& saved, Rows entries);
-  /// Once for each page, after the last `load`.
-  void loaded(const Slice& page);
+  /// Once for each page, after the last `load`. No entry may be of a window that ends after `latest_end`.
+  void loaded(const Slice& page, Micros latest_end);
   std::size_t bytes() const { return entries_.bytes() + facts_.bytes() + rows_.bytes(facts_.size()); }
 
  private:
@@ -95,7 +95,7 @@ class Ledger {
 
   bool updating_;
   bool skip_unchanged_;
-  std::optional<Micros> fill_;
+  std::optional<Duration> fill_;
   Duration::Unit slide_unit_;
   Calendar calendar_;
   std::vector<Output> outputs_;

@@ -23,6 +23,17 @@ struct Piece {
 
 bool is_instant(Micros time) { return time > -furthest_instant && time < furthest_instant; }
 
+// Closing visits each window of a slice, so a run that is too long would never end. Twice a row's windows
+// are let through, since newer rules of the time zone may have moved the boundaries since the save.
+bool could_hold_a_row(const WindowGrid& grid, WindowRun windows) {
+  // No row's time is beyond half of furthest_instant, and no window is longer than what that leaves.
+  constexpr Micros furthest = furthest_instant / 4 * 3;
+  if (windows.first < -furthest || windows.last > furthest || windows.first > windows.last) return false;
+  auto last_to_overlap = [&](WindowId window) { return grid.stretch_at(grid.end(window) - 1).windows.last; };
+  return windows.first == windows.last ||
+         windows.last <= last_to_overlap(grid.next(last_to_overlap(windows.first)));
+}
+
 WindowProgress read_header(Reader& reader) {
   Reader::require(reader.get<std::uint8_t>() == format_version);
   auto progress = reader.get<WindowProgress>();
@@ -220,8 +231,8 @@ void SliceStore::load_section(Reader& reader, Section kind, KeyRange range, Wind
   std::size_t first = 0;
   for (const Piece& piece : pieces) {
     WindowRun windows = piece.windows;
-    Reader::require(piece.cells <= key_ids.size() - first && windows.first <= windows.last &&
-                    is_instant(windows.first) && is_instant(windows.last));
+    Reader::require(piece.cells <= key_ids.size() - first && could_hold_a_row(grid_, windows));
+    Reader::require(kind == Section::cells || windows.first == windows.last);
     std::size_t end = first + piece.cells;
     owned.clear();
     std::copy_if(key_ids.data() + first, key_ids.data() + end, std::back_inserter(owned),
@@ -268,7 +279,8 @@ void SliceStore::restored() {
   if (std::none_of(unsealed_for_.begin(), unsealed_for_.end(), ahead)) caught_up();
   cells.forget_changes();
   if (!ledger) return;
-  for (const auto& [window, page] : ledger->entries().slices()) ledger->loaded(page);
+  for (const auto& [windows, page] : ledger->entries().slices())
+    ledger->loaded(page, grid_.end(grid_.next(windows.last)));
   ledger->entries().forget_changes();
 }
 
