@@ -147,11 +147,11 @@ class Builder {
 
   /// Puts a stateless stage behind a strand: on `nodes`, or beside the strand's copies if there are none.
   Strand add_workers(Role role, std::size_t step, Strand from, Nodes nodes) {
-    if (!needs_order_[step] && (from.order == Order::pieces || from.order == Order::timed)) {
+    if (role == Role::router && too_many_to_route(from)) {
+      if (from.order == Order::loose) from = merge(step, {from});
+    } else if (!needs_order_[step] && (from.order == Order::pieces || from.order == Order::timed)) {
       from.order = Order::loose;
     }
-    if (role == Role::router && from.order == Order::loose && too_many_to_route(from))
-      from = merge(step, {from});
     Nodes beside = topology_.stages[from.stage].nodes;
     if (from.order == Order::dealt || from.order == Order::loose) {
       std::uint32_t stage = add_stage(role, step, nodes.empty() ? beside : cycle(nodes, beside.size()));
