@@ -82,6 +82,7 @@ class Usage(OrdersTest):
             (["run", "--set", "DELAY", "job.toml"], "NAME=VALUE"),
             (["run", "--log-format", "xml", "job.toml"], "plain, json"),
             (["run", "--admin", "nowhere", "job.toml"], "HOST:PORT"),
+            (["run", "--admin-host", "example", "job.toml"], "needs --admin"),
             (["run", "missing.toml"], "missing.toml"),
             (["run", "--print", "total", "job.toml"], "totals"),
         ]:
@@ -89,6 +90,11 @@ class Usage(OrdersTest):
                 done = self.weir(*words, expect=2)
                 self.assertIn(said, done.stderr)
                 self.assertEqual(done.stdout, "")
+
+    def test_a_job_is_checked_with_the_nodes_that_it_will_be_given(self):
+        self.job(JOB.replace("[window.totals]", '[window.totals]\nnodes = "a"'), "placed.toml")
+        self.assertIn("--node a=", self.weir("check", "placed.toml", expect=2).stderr)
+        self.weir("check", "--node", "a=127.0.0.1:7001", "placed.toml")
 
     def test_a_bad_job_exits_2_and_a_bad_row_1(self):
         self.job(JOB.replace("sum(amount)", "sum(amont)"), "bad.toml")
