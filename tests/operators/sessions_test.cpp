@@ -63,9 +63,14 @@ Texts naive_sessions(std::span<const StreamRow> rows, Micros lateness, std::vect
   return sorted(results);
 }
 
-/// Sorts all rows, then cuts.
+/// Sorts all rows, then cuts. Of two partitions' rows at one time, one that is behind its watermark comes
+/// later.
 Texts capped_sessions(std::vector<StreamRow> rows, std::optional<Micros> max_length, bool until) {
-  std::sort(rows.begin(), rows.end(), earlier);
+  auto place = [](const StreamRow& row) {
+    return std::tuple(row.time, std::max(row.time, row.watermark), number(row, id_column));
+  };
+  std::sort(rows.begin(), rows.end(),
+            [&](const StreamRow& a, const StreamRow& b) { return place(a) < place(b); });
   std::map<std::string, Members> open;
   Texts results;
   for (const StreamRow& row : rows) {
@@ -93,6 +98,15 @@ void run(StepDriver& driver, std::span<const StreamRow> rows) {
     driver.set_clock(static_cast<Micros>(first + 1) * second);
   }
   driver.finish();
+}
+
+/// For two seeds in three, few users and many logouts, so that cuts lie close together or at one instant.
+std::vector<StreamRow> crowded(std::vector<StreamRow> rows, std::uint64_t seed) {
+  for (StreamRow& row : rows) {
+    if (seed % 3 > 0) row.values[user_column] = std::int64_t{number(row, id_column) % 7 == 0 ? 1 : 0};
+    if (seed % 3 > 1 && number(row, amount_column) > 5) row.values[amount_column] = logout;
+  }
+  return rows;
 }
 
 StreamRow behind(StreamRow row, Micros watermark) {
@@ -142,6 +156,52 @@ TEST_CASE("capped sessions equal those cut from the sorted rows") {
   }
 }
 
+TEST_CASE("stragglers within the allowed lateness cut capped sessions anew") {
+  constexpr Micros lateness = 25 * second;
+  for (std::uint64_t variant = 1; variant < 8; ++variant) {
+    std::optional<Micros> max_length = (variant & 1) != 0 ? std::optional(10 * second) : std::nullopt;
+    bool until = (variant & 2) != 0;
+    if (!max_length && !until) continue;
+    std::string keys =
+        std::string("allowed_lateness = \"25s\"\n") + (max_length ? "max_length = \"10s\"\n" : "") +
+        (until ? "until = \"amount = 9\"\n" : "") + ((variant & 4) != 0 ? "early = \"1s\"" : "");
+    PlanPtr plan = session_plan(keys);
+    for (std::uint64_t seed = variant * 1000; seed < variant * 1000 + 40; ++seed) {
+      CAPTURE(keys);
+      CAPTURE(seed);
+      std::vector<StreamRow> rows = crowded(random_events(seed, Partitions::one_or_two), seed);
+      std::erase_if(rows, [](const StreamRow& row) { return row.time + lateness < row.watermark; });
+      StepDriver driver(plan, "out", DriverOptions::from_seed(seed));
+      run(driver, rows);
+      REQUIRE(applied(driver.output) == capped_sessions(rows, max_length, until));
+      CHECK(driver.stats().live_keys == 0);
+    }
+  }
+}
+
+TEST_CASE("a straggler that moves one cut moves the later ones, and takes back before it tells") {
+  StepDriver driver(session_plan("allowed_lateness = \"1m\"\nmax_length = \"10s\"", only_count), "out");
+  driver.feed(std::vector{event(1, 4, 7), event(2, 12, 7), event(3, 16, 7), event(4, 24, 7)});
+  driver.advance(40 * second);
+  driver.feed(behind(event(5, 0, 7), 40));
+  driver.advance(41 * second);
+  CHECK(texts_of(driver.output) == Texts{"4000000|20000000|7|2", "16000000|32000000|7|2",
+                                         "delete 4000000|20000000|7|2", "0|12000000|7|2",
+                                         "delete 16000000|32000000|7|2", "12000000|24000000|7|2",
+                                         "24000000|32000000|7|1"});
+}
+
+TEST_CASE("a session from before the step had a cap stays in one piece") {
+  const std::string lateness = "allowed_lateness = \"1m\"\n";
+  StepDriver driver(session_plan(lateness, only_count), "out");
+  driver.feed(std::vector{event(1, 0, 7), event(2, 4, 7)});
+  driver.restart(1, session_plan(lateness + "until = \"amount = 9\"", only_count));
+  driver.feed(std::vector{event(3, 20, 7), event(4, 24, 7), behind(event(5, 2, 7, logout), 40),
+                          behind(event(6, 22, 7, logout), 40)});
+  driver.finish();
+  CHECK(applied(driver.output) == Texts{"0|12000000|7|3", "20000000|30000000|7|2", "24000000|32000000|7|1"});
+}
+
 TEST_CASE("with stragglers, the very changes are the same however the rows are batched") {
   for (const char* keys : {"allowed_lateness = \"12s\"", "max_length = \"10s\"\nuntil = \"amount = 9\"",
                            "max_length = \"10s\"\nuntil = \"amount = 9\"\nallowed_lateness = \"12s\""}) {
@@ -149,7 +209,7 @@ TEST_CASE("with stragglers, the very changes are the same however the rows are b
     for (std::uint64_t seed = 0; seed < 30; ++seed) {
       CAPTURE(keys);
       CAPTURE(seed);
-      std::vector<StreamRow> rows = random_events(seed);
+      std::vector<StreamRow> rows = crowded(random_events(seed), seed);
       StepDriver calm(plan, "out", {.max_batch_rows = 1});
       StepDriver shaken(plan, "out", DriverOptions::from_seed(seed));
       run(calm, rows);
@@ -253,7 +313,7 @@ TEST_CASE("the memory of closed sessions goes back while others stay open") {
 }
 
 TEST_CASE("an added aggregate is NULL in the sessions that hold earlier rows") {
-  for (const char* keys : {"", "max_length = \"1h\""}) {
+  for (const char* keys : {"", "max_length = \"1h\"", "max_length = \"1h\"\nallowed_lateness = \"1m\""}) {
     CAPTURE(keys);
     StepDriver driver(session_plan(keys, only_count), "out");
     driver.feed(event(1, 0, 7));

@@ -23,6 +23,7 @@ void GlobalWindow::reconfigure(const StepRef& step) {
   boundary_.reset();
   if (window().trigger.every)
     calendar_.emplace(*window().trigger.every, window().offset, Zone(step.plan->time_zone));
+  states_.reconfigure(step);
   log_.reconfigure(step);
   if (waiting_) waiting_->reconfigure(step);
 }

@@ -1,6 +1,7 @@
 #include "runtime/operators/sessions/session_list.hpp"
 
 #include <algorithm>
+#include <limits>
 #include <memory>
 
 namespace weir {
@@ -48,12 +49,24 @@ SessionId SessionList::first_from(const Place& place) {
     for (id = sessions_[last].older; id != no_session; id = sessions_[id].older) tree_.insert(place_of(id));
   }
   auto found = tree_.lower_bound(place);
-  return found != tree_.end() && std::get<0>(*found) == key ? std::get<3>(*found) : last;
+  return found != tree_.end() && std::get<0>(*found) == key ? std::get<4>(*found) : last;
 }
 
-void SessionList::link(SessionId id) {
+void SessionList::link(SessionId id) { link_before(id, first_from(place_of(id))); }
+
+void SessionList::link_new(SessionId id) {
+  constexpr int last_rank = std::numeric_limits<std::uint16_t>::max();
   Session& session = sessions_[id];
+  session.rank = last_rank;
   SessionId newer = first_from(place_of(id));
+  const Session& older = sessions_[newer != no_session ? sessions_[newer].older : lasts_[session.key]];
+  session.rank =
+      static_cast<std::uint16_t>(older.end == session.end ? std::min(older.rank + 1, last_rank) : 0);
+  link_before(id, newer);
+}
+
+void SessionList::link_before(SessionId id, SessionId newer) {
+  Session& session = sessions_[id];
   SessionId& from_above = newer != no_session ? sessions_[newer].older : lasts_[session.key];
   session.older = std::exchange(from_above, id);
   session.newer = newer;
@@ -82,7 +95,7 @@ void SessionList::unlink(SessionId id) {
 
 void SessionList::find(KeyId key, Micros least_end, Micros greatest_start, std::vector<SessionId>& found) {
   found.clear();
-  for (SessionId id = first_from({key, least_end, false, no_session}); id != no_session;
+  for (SessionId id = first_from({key, least_end, false, 0, no_session}); id != no_session;
        id = sessions_[id].newer) {
     if (sessions_[id].start <= greatest_start) {
       found.push_back(id);

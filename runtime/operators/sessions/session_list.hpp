@@ -24,6 +24,8 @@ struct Session {
   KeyId key = 0;
   SessionId older = no_session;
   SessionId newer = no_session;
+  /// Orders the sessions whose last rows have the same time, by the arrival of those rows.
+  std::uint16_t rank = 0;
   bool linked : 1 = false;
   /// A session that ends later may start earlier.
   bool covered : 1 = false;
@@ -64,6 +66,8 @@ class SessionList {
   }
   void free(SessionId id) { free_.push_back(id); }
   void link(SessionId id);
+  /// Ranks it after the others that end when it does.
+  void link_new(SessionId id);
   void unlink(SessionId id);
 
   /// Those that end at or after `least_end` and start at or before `greatest_start`, in order.
@@ -77,10 +81,11 @@ class SessionList {
 
  private:
   /// Of two that end together, the one that can still grow is last.
-  using Place = std::tuple<KeyId, Micros, bool, SessionId>;
+  using Place = std::tuple<KeyId, Micros, bool, std::uint16_t, SessionId>;
   Place place_of(SessionId id) const {
-    return {sessions_[id].key, sessions_[id].end, !sessions_[id].sealed, id};
+    return {sessions_[id].key, sessions_[id].end, !sessions_[id].sealed, sessions_[id].rank, id};
   }
+  void link_before(SessionId id, SessionId newer);
   bool has_tree(KeyId key) const { return key < in_tree_.size() && in_tree_[key] != 0; }
   /// The first session of the place's key that isn't before it, if any.
   SessionId first_from(const Place& place);

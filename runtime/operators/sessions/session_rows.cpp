@@ -104,63 +104,47 @@ void SessionWindow::assign(const Event& event, Selection& late) {
   } else {
     sessions_.find(event.key, std::max(event.time, kept_from), end, touched);
   }
-  if (capped()) choose_capped(event);
+  SessionId rest = capped() ? choose_capped(event) : no_session;
   if (touched.empty() && end < kept_from) {
     late.push_back(event.slot);
     stats_.worst_lateness = std::max(stats_.worst_lateness, shifted(kept_from, -end));
     return;
   }
+  settle_in(event, event.slot);
+  if (rest != no_session) move_later_cuts(event, rest);
+}
 
-  // Had the row come in a later batch, these would have been emitted by now.
+/// Makes one session of those that are touched and of the row in `slot`, if there is one.
+void SessionWindow::settle_in(const Event& event, std::optional<std::uint32_t> slot) {
+  const std::vector<SessionId>& touched = work_.touched;
   bool corrects = false;
   for (SessionId id : touched) {
-    const Session& session = sessions_[id];
-    bool closed = session.end < event.watermark;
-    if (closed && session.changed) note(id, ResultNote::Kind::result);
-    corrects |= closed || (session.told && touched.size() > 1);
+    catch_up(id, event.watermark);
+    corrects |= sessions_[id].end < event.watermark || (sessions_[id].told && touched.size() > 1);
   }
   if (!work_.notes.empty()) read_notes();
 
   SessionId id = touched.empty() ? begin(event) : join(event);
-  work_.groups[work_.rows] = id;
-  work_.slots[work_.rows++] = event.slot;
+  if (slot) {
+    work_.groups[work_.rows] = id;
+    work_.slots[work_.rows++] = *slot;
+    if (cuts_anew() && (parts().has(id) || touched.empty()))
+      parts_->add(id, *slot, event.time, shifted(std::max(event.time, event.watermark), -lateness_));
+  }
   if (!step_->output.updating) return;
   mark_changed(id);
   if (corrects || sessions_[id].end < event.watermark) correct(event, id);
 }
 
-/// Keeps, of the sessions that a row touches, those that it may join. Sessions are never cut anew, since
-/// their rows are gone: a straggler joins its neighbours only as far as the caps allow.
-void SessionWindow::choose_capped(const Event& event) {
-  SessionId before = no_session;
-  SessionId after = no_session;
-  for (SessionId id : work_.touched) {
-    if (sessions_[id].start <= event.time) {
-      before = id;
-    } else if (after == no_session) {
-      after = id;
-    }
-  }
-  work_.touched.clear();
-  auto last_row = [&](SessionId id) { return sessions_[id].end - gap_; };
-  auto fits = [&](Micros start, Micros time) {
-    return !window().max_length || time - start < *window().max_length;
-  };
-  Micros start = event.time;
-  if (before != no_session) {
-    if (event.time < last_row(before)) return work_.touched.push_back(before);
-    if (!sessions_[before].sealed && fits(sessions_[before].start, event.time)) {
-      work_.touched.push_back(before);
-      start = sessions_[before].start;
-    }
-  }
-  if (after != no_session && !event.seals && fits(start, last_row(after))) work_.touched.push_back(after);
+/// Had a row with this watermark come in a later batch, the session would have been emitted by now.
+void SessionWindow::catch_up(SessionId id, Micros watermark) {
+  if (sessions_[id].end < watermark && sessions_[id].changed) note(id, ResultNote::Kind::result);
 }
 
 SessionId SessionWindow::begin(const Event& event) {
   SessionId id = sessions_.make(event.key, event.time, shifted(event.time, gap_));
   sessions_[id].sealed = event.seals;
-  sessions_.link(id);
+  sessions_.link_new(id);
   arm(id);
   return id;
 }
@@ -172,9 +156,11 @@ SessionId SessionWindow::join(const Event& event) {
   Micros start = event.time;
   Micros end = shifted(event.time, gap_);
   bool sealed = event.seals;
+  std::uint16_t rank = 0;
   for (SessionId id : work_.touched) {
     if (length(id) > length(survivor)) survivor = id;
     start = std::min(start, sessions_[id].start);
+    if (sessions_[id].end >= end) rank = sessions_[id].rank;
     end = std::max(end, sessions_[id].end);
     sealed |= sessions_[id].sealed;
   }
@@ -183,16 +169,19 @@ SessionId SessionWindow::join(const Event& event) {
                   (end == session.end || session.newer == no_session);
   if (in_place) {
     session.end = end;
+    session.rank = rank;
   } else {
     for (SessionId id : work_.touched) {
       sessions_.unlink(id);
       if (id == survivor) continue;
       work_.survivors.push_back(survivor);
       work_.swallowed.push_back(id);
+      if (parts_) parts_->join(survivor, id);
     }
     session.start = start;
     session.end = end;
     session.sealed = sealed;
+    session.rank = rank;
     sessions_.link(survivor);
   }
   arm(survivor);
@@ -211,13 +200,16 @@ void SessionWindow::correct(const Event& event, SessionId joined) {
 }
 
 void SessionWindow::update_states() {
-  if (work_.rows == 0) return;
+  if (work_.rows == 0 && work_.swallowed.empty()) return;
   states_.resize(sessions_.id_limit());
-  Rows groups(work_.groups.data(), work_.rows);
-  Rows slots(work_.slots.data(), work_.rows);
-  states_.update(groups, *work_.batch, slots);
-  if (work_.arrival == Arrival::waited) waiting_->mark_gaps(states_, groups, *work_.batch, slots);
-  work_.rows = 0;
+  if (work_.rows > 0) {
+    Rows groups(work_.groups.data(), work_.rows);
+    Rows slots(work_.slots.data(), work_.rows);
+    states_.update(groups, *work_.batch, slots);
+    if (work_.arrival == Arrival::waited) waiting_->mark_gaps(states_, groups, *work_.batch, slots);
+    work_.rows = 0;
+  }
+  if (parts_) parts_->update(*work_.batch, *waiting_);
   if (work_.swallowed.empty()) return;
   states_.merge(work_.survivors, states_, work_.swallowed);
   states_.reset(work_.swallowed);

@@ -1,6 +1,7 @@
 // Saved through TrackedKeys. The header is a version (u8), the clock (i64), and whether WaitingRows' part
 // follows (u8). A section is four arrays: each key's number of sessions (u32), and for all of these in order
-// their starts (i64), ends (i64) and flags (u8). Then come the sessions' AggregateStates and ResultLog.
+// their starts (i64), ends (i64) and flags (u8). Then come the sessions' AggregateStates and ResultLog, and
+// the SessionParts of those flagged as having parts, if any is.
 #include <numeric>
 
 #include "runtime/operators/sessions/sessions.hpp"
@@ -12,6 +13,7 @@ constexpr std::uint8_t version = 1;
 constexpr std::uint8_t sealed_flag = 1;
 constexpr std::uint8_t told_flag = 2;
 constexpr std::uint8_t changed_flag = 4;
+constexpr std::uint8_t parts_flag = 8;
 
 }  // namespace
 
@@ -46,12 +48,16 @@ void SessionWindow::write_keys(Writer& writer, std::span<const KeyId> keys) {
   std::vector<Micros> starts(ids.size());
   std::vector<Micros> ends(ids.size());
   std::vector<std::uint8_t> flags(ids.size());
+  Selection with_parts;
   for (std::size_t i = 0; i < ids.size(); ++i) {
     const Session& session = sessions_[ids[i]];
     starts[i] = session.start;
     ends[i] = session.end;
     flags[i] = (session.sealed ? sealed_flag : 0) | (session.told ? told_flag : 0) |
                (session.changed ? changed_flag : 0);
+    if (!parts_ || !parts_->has(ids[i])) continue;
+    flags[i] |= parts_flag;
+    with_parts.push_back(ids[i]);
   }
   writer.put_array<std::uint32_t>(counts);
   writer.put_array<Micros>(starts);
@@ -59,6 +65,7 @@ void SessionWindow::write_keys(Writer& writer, std::span<const KeyId> keys) {
   writer.put_array<std::uint8_t>(flags);
   states_.save(writer, ids, SaveMode::whole);
   log_.save(writer, ids);
+  if (!with_parts.empty()) parts_->save(writer, with_parts);
 }
 
 void SessionWindow::read_keys(Reader& reader, std::span<const KeyId> keys) {
@@ -80,12 +87,18 @@ void SessionWindow::read_keys(Reader& reader, std::span<const KeyId> keys) {
       sessions_[id].sealed = (flags[i] & sealed_flag) != 0;
       sessions_[id].told = (flags[i] & told_flag) != 0;
       if ((flags[i] & changed_flag) != 0) mark_changed(id);
-      sessions_.link(id);
+      sessions_.link_new(id);
     }
   }
   states_.resize(sessions_.id_limit());
   states_.load(reader, groups);
   log_.load(reader, groups);
+  Selection with_parts;
+  for (std::size_t i = 0; i < total; ++i) {
+    if ((flags[i] & parts_flag) != 0) with_parts.push_back(groups[i]);
+  }
+  if (!with_parts.empty()) parts().load(reader, with_parts);
+  if (!cuts_anew()) parts_.reset();
   for (SessionId id : groups) {
     if (id == no_group) continue;
     sessions_[id].closing = true;
@@ -101,6 +114,7 @@ void SessionWindow::compact() {
   sessions_ = {};
   states_ = AggregateStates(step_);
   log_.forget_all();
+  parts_.reset();
   closing_ = {};
   lingering_ = {};
   changed_ = std::vector<SessionId>();

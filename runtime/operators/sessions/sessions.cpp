@@ -17,9 +17,16 @@ SessionWindow::SessionWindow(const StepRef& step)
 void SessionWindow::reconfigure(const StepRef& step) {
   step_ = step;
   layout_ = RoutedLayout(window());
+  states_.reconfigure(step);
   log_.reconfigure(step);
   if (waiting_) waiting_->reconfigure(step);
+  if (!cuts_anew()) parts_.reset();
   if (!window().early) next_early_.reset();
+}
+
+SessionParts& SessionWindow::parts() {
+  if (!parts_) parts_ = std::make_unique<SessionParts>(step_);
+  return *parts_;
 }
 
 WaitingRows& SessionWindow::waiting() {
@@ -172,9 +179,11 @@ void SessionWindow::drop(std::span<const SessionId> ids) {
     keys_.touch(key);
     if (sessions_.last(key) == no_session) emptied.push_back(key);
     log_.forget(id);
+    if (parts_) parts_->forget(id);
     free_if_done(id);
   }
   states_.reset(ids);
+  if (parts_) parts_->free_forgotten();
   keys_.erase(emptied);
 }
 
@@ -199,7 +208,8 @@ KernelStats SessionWindow::stats() const {
   KernelStats stats = stats_;
   stats.live_keys = keys_.size();
   stats.state_bytes = keys_.bytes() + sessions_.bytes() + states_.bytes() + log_.bytes() + closing_.bytes() +
-                      lingering_.bytes() + (waiting_ ? waiting_->bytes() : 0);
+                      lingering_.bytes() + (waiting_ ? waiting_->bytes() : 0) +
+                      (parts_ ? parts_->bytes() : 0);
   Micros next = std::min({closing_.earliest(), shifted(lingering_.earliest(), lateness_),
                           waiting_ ? waiting_->earliest() : end_of_time});
   if (next != end_of_time) stats.next_result = next + 1;

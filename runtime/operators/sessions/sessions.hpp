@@ -6,15 +6,15 @@
 // timer.
 //
 // With `max_length` or `until`, an earlier row can move every later cut. Rows then wait until the watermark
-// has passed them, and are applied in the order of time.
+// has passed them, and are applied in the order of time. With `allowed_lateness` too, SessionParts lets
+// a straggler move the cuts.
 #pragma once
 
 #include <memory>
 
 #include "runtime/operators/result_log.hpp"
 #include "runtime/operators/row_times.hpp"
-#include "runtime/operators/sessions/session_list.hpp"
-#include "runtime/operators/waiting_rows.hpp"
+#include "runtime/operators/sessions/session_parts.hpp"
 
 namespace weir {
 
@@ -48,7 +48,9 @@ class SessionWindow final : public Operator {
   const WindowStep& window() const { return *step_->as<WindowStep>(); }
   bool on_event_time() const { return window().time == TimeDomain::event; }
   bool capped() const { return window().max_length || window().until; }
+  bool cuts_anew() const { return capped() && lateness_ > 0; }
   WaitingRows& waiting();
+  SessionParts& parts();
   /// Every row that is due before this has been applied.
   Micros applied() const { return waiting_ ? std::min(clock_, waiting_->earliest()) : clock_; }
 
@@ -56,11 +58,20 @@ class SessionWindow final : public Operator {
   void apply(const Batch& routed, Arrival arrival);
   void assign_plain(const RowTimes& times, Selection& late);
   void assign(const Event& event, Selection& late);
-  void choose_capped(const Event& event);
+  void settle_in(const Event& event, std::optional<std::uint32_t> slot);
+  void catch_up(SessionId id, Micros watermark);
   SessionId begin(const Event& event);
   SessionId join(const Event& event);
   void correct(const Event& event, SessionId joined);
   void update_states();
+
+  // Where caps cut: session_caps.cpp.
+  Micros last_row(SessionId id) const { return sessions_[id].end - gap_; }
+  bool fits(Micros start, Micros time) const;
+  SessionId choose_capped(const Event& event);
+  SessionId choose_what_fits(const Event& event, Micros start, SessionId next);
+  SessionId split(const Event& event, SessionId id, Micros time);
+  void move_later_cuts(const Event& straggler, SessionId rest);
 
   // Sessions out: sessions.cpp.
   void arm(SessionId id) {
@@ -94,6 +105,8 @@ class SessionWindow final : public Operator {
   AggregateStates states_;
   ResultLog log_;
   std::unique_ptr<WaitingRows> waiting_;
+  /// Null unless the step cuts anew.
+  std::unique_ptr<SessionParts> parts_;
   TimerWheel closing_;
   TimerWheel lingering_;
 
