@@ -12,15 +12,25 @@ FileWatcher::FileWatcher(const std::string& pattern)
     : inotify_(inotify_init1(IN_NONBLOCK | IN_CLOEXEC)),
       name_pattern_(std::filesystem::path(pattern).filename()) {}
 
-int FileWatcher::watch_file(const std::string& path) const {
-  return inotify_add_watch(inotify_.get(), path.c_str(), IN_MODIFY);
+void FileWatcher::watch_file(std::uint64_t number, const std::string& path) {
+  unwatch(number);
+  int watch = inotify_add_watch(inotify_.get(), path.c_str(), IN_MODIFY);
+  if (watch < 0) return;
+  watches_[number] = watch;
+  numbers_[watch] = number;
 }
 
 void FileWatcher::watch_folder(const std::string& path) const {
   inotify_add_watch(inotify_.get(), path.c_str(), IN_CREATE | IN_DELETE | IN_MOVE | IN_ONLYDIR);
 }
 
-void FileWatcher::unwatch(int watch) const { inotify_rm_watch(inotify_.get(), watch); }
+void FileWatcher::unwatch(std::uint64_t number) {
+  auto entry = watches_.extract(number);
+  auto owner = entry ? numbers_.find(entry.mapped()) : numbers_.end();
+  if (owner == numbers_.end() || owner->second != number) return;
+  inotify_rm_watch(inotify_.get(), owner->first);
+  numbers_.erase(owner);
+}
 
 FileWatcher::Changes FileWatcher::take_changes() const {
   Changes changes;
@@ -29,7 +39,9 @@ FileWatcher::Changes FileWatcher::take_changes() const {
   for (ssize_t offset = 0; offset < size;) {
     const auto* event = reinterpret_cast<const inotify_event*>(events.data() + offset);
     offset += static_cast<ssize_t>(sizeof(inotify_event) + event->len);
-    if ((event->mask & IN_MODIFY) != 0) changes.written.push_back(event->wd);
+    auto watched = numbers_.find(event->wd);
+    if ((event->mask & IN_MODIFY) != 0 && watched != numbers_.end())
+      changes.written.push_back(watched->second);
     bool matches = event->len > 0 &&
                    (name_pattern_ == event->name || ::fnmatch(name_pattern_.c_str(), event->name, 0) == 0);
     changes.names_changed |= matches || (event->mask & IN_Q_OVERFLOW) != 0;

@@ -2,6 +2,8 @@
 // gives none, and nor does one written from another machine, so whoever uses this also looks now and then.
 #pragma once
 
+#include <cstdint>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -12,8 +14,8 @@ namespace weir {
 class FileWatcher {
  public:
   struct Changes {
-    /// As `watch_file` numbered them.
-    std::vector<int> written;
+    /// By the numbers given to `watch_file`.
+    std::vector<std::uint64_t> written;
     bool names_changed = false;
   };
 
@@ -22,15 +24,18 @@ class FileWatcher {
 
   /// Has input when there are changes.
   int descriptor() const { return inotify_.get(); }
-  /// The watch stays with the file when it is renamed. Negative if there can be none.
-  int watch_file(const std::string& path) const;
+  /// The watch stays with the file when it is renamed. It replaces any of the same number.
+  void watch_file(std::uint64_t number, const std::string& path);
   void watch_folder(const std::string& path) const;
-  void unwatch(int watch) const;
+  void unwatch(std::uint64_t number);
   Changes take_changes() const;
 
  private:
   Descriptor inotify_;
   std::string name_pattern_;
+  std::map<std::uint64_t, int> watches_;
+  /// Two readers of one inode get the same watch, and the later one has it.
+  std::map<int, std::uint64_t> numbers_;
 };
 
 }  // namespace weir

@@ -13,29 +13,22 @@
 
 #include "runtime/connectors/sources/doorbell.hpp"
 #include "runtime/connectors/sources/file_watcher.hpp"
-#include "runtime/connectors/sources/followed_file.hpp"
+#include "runtime/connectors/sources/followed_partitions.hpp"
 #include "runtime/connectors/sources/inbox.hpp"
+#include "runtime/connectors/sources/moved_files.hpp"
 
 namespace weir {
 namespace {
 
 using namespace std::chrono_literals;
 using Moment = std::chrono::steady_clock::time_point;
-using Identity = std::pair<std::uint64_t, std::uint64_t>;
+using Unclaimed = std::map<FileIdentity, const FoundFile*>;
 
 constexpr std::size_t most_open_files = 128;
 /// A writer may go on with a file for this long after it has been renamed or deleted.
 constexpr auto rotation_grace = 5s;
 
 Moment now() { return std::chrono::steady_clock::now(); }
-Identity identity_of(const FoundFile& file) { return {file.device, file.inode}; }
-
-/// Shared by a file and those that take its name after it.
-struct Partition {
-  std::atomic<Micros> watermark = start_of_time;
-  std::atomic<int> files_with_unread_input = 0;
-  int files = 0;
-};
 
 struct Tail {
   Tail(std::uint64_t its_number, FoundFile file, const FilePosition& position)
@@ -49,9 +42,7 @@ struct Tail {
   /// Belongs to the source's thread.
   FilePositionPtr accepted;
   /// Null if another share reads this file.
-  std::shared_ptr<Partition> partition;
-  int watch = -1;
-  bool queued = false;
+  FollowedPartitions::PartitionPtr partition;
   /// `path` no longer names the file. Since then or its last growth.
   std::optional<Moment> rotated;
 };
@@ -67,7 +58,7 @@ class FollowedFiles final : public Connector {
         fail_on_file("follow", pattern_);
       }
       // A single file holds the watermark even while it is missing.
-      ++join_partition(name)->files;
+      partitions_.join(name);
     }
     for (const FilePositionPtr& position : restore_file_positions(saved)) {
       Tail& tail =
@@ -85,11 +76,7 @@ class FollowedFiles final : public Connector {
     if (thread_.joinable()) thread_.join();
   }
 
-  std::vector<std::string> partitions() const override {
-    std::vector<std::string> names;
-    for (const auto& [name, partition] : partitions_) names.push_back(name);
-    return names;
-  }
+  std::vector<std::string> partitions() const override { return partitions_.names(); }
 
   void start() override {
     thread_ = std::thread([this] {
@@ -104,11 +91,7 @@ class FollowedFiles final : public Connector {
   std::optional<Piece> poll() override { return inbox_.pop(); }
 
   bool has_unread(const std::string& name) const override {
-    std::unique_lock lock(partitions_mutex_);
-    auto found = partitions_.find(name);
-    if (found != partitions_.end() && found->second->files_with_unread_input > 0) return true;
-    lock.unlock();
-    return inbox_.holds(name);
+    return partitions_.has_unread(name) || inbox_.holds(name);
   }
 
   void drain() override {
@@ -127,9 +110,9 @@ class FollowedFiles final : public Connector {
     while (!stopping_) {
       if (drain_asked_ && !draining_) begin_drain();
       if (!draining_) notice_changes();
-      if (draining_ && queue_.empty()) return inbox_.push(Piece::end_of_input());
-      if (!queue_.empty() && !inbox_.full()) {
-        read(take_lagging());
+      if (draining_ && !partitions_.any_waiting()) return inbox_.push(Piece::end_of_input());
+      if (partitions_.any_waiting() && !inbox_.full()) {
+        read(tails_.at(partitions_.take_lagging()));
       } else if (draining_) {
         doorbell_.wait();
       } else {
@@ -150,9 +133,7 @@ class FollowedFiles final : public Connector {
 
   void notice_changes() {
     FileWatcher::Changes changes = watcher_.take_changes();
-    for (int watch : changes.written) {
-      if (auto watched = watches_.find(watch); watched != watches_.end()) enqueue(tails_.at(watched->second));
-    }
+    for (std::uint64_t number : changes.written) enqueue(tails_.at(number));
     // A rotated file's last line is complete once its successor grows, and must come first.
     if (!changes.written.empty()) {
       for (std::uint64_t number : rotated_) enqueue(tails_.at(number));
@@ -164,17 +145,15 @@ class FollowedFiles final : public Connector {
   /// Matches the files that there are now with those that are being read.
   void scan() {
     Moment began = now();
-    folders_.clear();
     for (const std::string& folder : expand_glob(std::filesystem::path(pattern_).parent_path()))
       watcher_.watch_folder(folder);
     std::vector<FoundFile> files = find_files(pattern_);
-    std::map<Identity, const FoundFile*> unclaimed;
+    Unclaimed unclaimed;
     for (const FoundFile& file : files) {
       if (file.regular) unclaimed.emplace(identity_of(file), &file);
     }
-    claimed_.clear();
-    for (auto& [number, tail] : tails_) claimed_.insert(identity_of(tail.reader.file()));
-    for (auto next = tails_.begin(); next != tails_.end();) match((next++)->second, unclaimed);
+    MovedFiles moved = look_for_moved_files();
+    for (auto next = tails_.begin(); next != tails_.end();) match((next++)->second, unclaimed, moved);
 
     for (const FoundFile& file : files) {
       if (unclaimed.erase(identity_of(file)) == 0) continue;
@@ -191,11 +170,11 @@ class FollowedFiles final : public Connector {
     next_scan_ = now() + std::max<Moment::duration>(1s, 300 * took);
   }
 
-  void match(Tail& tail, std::map<Identity, const FoundFile*>& unclaimed) {
+  void match(Tail& tail, Unclaimed& unclaimed, MovedFiles& moved) {
     FollowedFile& reader = tail.reader;
     if (!unclaimed.contains(identity_of(reader.file())) &&
         (!reader.is_open() || (!tail.rotated && reader.used_up()))) {
-      if (!relocate(tail) && !reader.is_open()) return lose(tail);
+      if (!relocate(tail, moved) && !reader.is_open()) return lose(tail);
     }
     if (auto found = unclaimed.extract(identity_of(reader.file()))) {
       const FoundFile& file = *found.mapped();
@@ -214,18 +193,15 @@ class FollowedFiles final : public Connector {
     }
   }
 
-  /// Looks for what has been read under another name or inode.
-  bool relocate(Tail& tail) {
-    FoundFile was = tail.reader.file();
-    std::optional<FoundFile> found = FoundFile::at(was.path);
-    if (!found || found->inode != was.inode || !tail.reader.continues_in(*found)) {
-      std::filesystem::path folder = std::filesystem::path(was.path).parent_path();
-      auto [listing, is_new] = folders_.try_emplace(folder);
-      if (is_new) listing->second = find_files(folder / "*");
-      found = tail.reader.find_among(listing->second);
-    }
-    // A copy that is being read in its own right is not read twice.
-    if (!found || (!claimed_.insert(identity_of(*found)).second && found->inode != was.inode)) return false;
+  MovedFiles look_for_moved_files() const {
+    std::set<FileIdentity> being_read;
+    for (const auto& [number, tail] : tails_) being_read.insert(identity_of(tail.reader.file()));
+    return MovedFiles(std::move(being_read));
+  }
+
+  bool relocate(Tail& tail, MovedFiles& moved) {
+    std::optional<FoundFile> found = moved.claim_for(tail.reader);
+    if (!found) return false;
     tail.reader.update(*setup(), *found);
     watch(tail);
     return true;
@@ -234,10 +210,7 @@ class FollowedFiles final : public Connector {
   Tail& add(FoundFile file, const FilePosition& position) {
     Tail& tail = tails_.try_emplace(next_number_, next_number_, std::move(file), position).first->second;
     ++next_number_;
-    if (is_mine(position.partition)) {
-      tail.partition = join_partition(position.partition);
-      ++tail.partition->files;
-    }
+    if (is_mine(position.partition)) tail.partition = partitions_.join(position.partition);
     return tail;
   }
 
@@ -247,52 +220,19 @@ class FollowedFiles final : public Connector {
            current->context.share;
   }
 
-  std::shared_ptr<Partition> join_partition(const std::string& name) {
-    std::lock_guard lock(partitions_mutex_);
-    std::shared_ptr<Partition>& partition = partitions_[name];
-    if (!partition) partition = std::make_shared<Partition>();
-    return partition;
+  void watch(const Tail& tail) {
+    if (tail.partition) watcher_.watch_file(tail.number, tail.reader.file().path);
   }
 
-  void watch(Tail& tail) {
-    unwatch(tail);
-    if (tail.partition) tail.watch = watcher_.watch_file(tail.reader.file().path);
-    if (tail.watch >= 0) watches_[tail.watch] = tail.number;
+  void enqueue(const Tail& tail) {
+    if (tail.partition) partitions_.enqueue(tail.number, tail.partition);
   }
 
-  void unwatch(Tail& tail) {
-    auto watched = watches_.find(std::exchange(tail.watch, -1));
-    if (watched == watches_.end() || watched->second != tail.number) return;
-    watcher_.unwatch(watched->first);
-    watches_.erase(watched);
-  }
-
-  void enqueue(Tail& tail) {
-    if (!tail.partition || std::exchange(tail.queued, true)) return;
-    ++tail.partition->files_with_unread_input;
-    queue_.emplace(tail.partition->watermark, tail.number);
-  }
-
-  /// A watermark in the queue may have risen since, so it is looked at again before it counts.
-  Tail* take_lagging() {
-    while (!queue_.empty()) {
-      auto [watermark, number] = queue_.extract(queue_.begin()).value();
-      auto found = tails_.find(number);
-      if (found == tails_.end()) continue;
-      Micros current = found->second.partition->watermark;
-      if (current == watermark) return &found->second;
-      queue_.emplace(current, number);
-    }
-    return nullptr;
-  }
-
-  void read(Tail* lagging) {
-    if (lagging == nullptr) return;
-    Tail& tail = *lagging;
+  void read(Tail& tail) {
     FollowedFile& reader = tail.reader;
     const std::uint64_t length_before = reader.position().fingerprint.length;
-    const std::shared_ptr<Partition> partition = tail.partition;
-    tail.queued = false;
+    const FollowedPartitions::PartitionPtr partition = tail.partition;
+    bool replaced = false;
     try {
       keep_open(tail);
       if (std::optional<Records> records = reader.read(*setup())) {
@@ -302,11 +242,13 @@ class FollowedFiles final : public Connector {
         after_read(tail);
       } else {
         recover(tail);
+        replaced = true;
       }
     } catch (const Failure& failure) {
       hand_over(tail, {.fault = failure.what()});
       stopping_ = true;
     }
+    if (replaced) scan();
     --partition->files_with_unread_input;
   }
 
@@ -327,9 +269,8 @@ class FollowedFiles final : public Connector {
 
   /// The file was truncated or replaced. What it had beyond the position may live on in a copy.
   void recover(Tail& tail) {
-    folders_.clear();
-    relocate(tail) ? enqueue(tail) : lose(tail);
-    scan();
+    MovedFiles moved = look_for_moved_files();
+    relocate(tail, moved) ? enqueue(tail) : lose(tail);
   }
 
   void lose(Tail& tail) {
@@ -348,17 +289,16 @@ class FollowedFiles final : public Connector {
   void remove(Tail& tail, Records last) {
     const std::uint64_t number = tail.number;
     if (tail.partition) {
-      if (tail.queued) --tail.partition->files_with_unread_input;
+      partitions_.withdraw(number);
       Piece piece = Piece::of(std::move(last), tail.reader.position().partition, origin_of(tail.accepted));
       piece.accepted = [this, number](const Piece&, Micros) { positions_.erase(number); };
       if (--tail.partition->files == 0 && !successor_of(tail)) {
         piece.ends = Piece::Ends::partition;
-        std::lock_guard lock(partitions_mutex_);
-        partitions_.erase(piece.partition);
+        partitions_.close(piece.partition);
       }
       inbox_.push(std::move(piece));
     }
-    unwatch(tail);
+    watcher_.unwatch(number);
     rotated_.erase(number);
     open_files_.remove(number);
     tails_.erase(number);
@@ -398,8 +338,7 @@ class FollowedFiles final : public Connector {
   Inbox inbox_;
   std::atomic<bool> drain_asked_ = false;
   std::atomic<bool> stopping_ = false;
-  mutable std::mutex partitions_mutex_;
-  std::map<std::string, std::shared_ptr<Partition>> partitions_;
+  FollowedPartitions partitions_;
 
   /// Of the source's thread, by Tail::number.
   std::map<std::uint64_t, FilePositionPtr> positions_;
@@ -408,14 +347,8 @@ class FollowedFiles final : public Connector {
   FileWatcher watcher_;
   std::map<std::uint64_t, Tail> tails_;
   std::uint64_t next_number_ = 0;
-  std::map<int, std::uint64_t> watches_;
   std::set<std::uint64_t> rotated_;
   std::list<std::uint64_t> open_files_;
-  /// Files with unread input, by watermark.
-  std::set<std::pair<Micros, std::uint64_t>> queue_;
-  std::set<Identity> claimed_;
-  /// Listings made during one scan.
-  std::map<std::string, std::vector<FoundFile>> folders_;
   Moment earliest_scan_;
   Moment next_scan_;
   bool draining_ = false;
