@@ -17,6 +17,7 @@ using Result = std::unique_ptr<PGresult, decltype(&PQclear)>;
 /// The signature, no flags and no extension.
 constexpr std::string_view copy_header = "PGCOPY\n\377\r\n\0\0\0\0\0\0\0\0\0"sv;
 constexpr std::string_view copy_trailer = "\377\377";
+constexpr std::string_view unique_violation = "23505";
 constexpr std::size_t copy_piece_bytes = 256 << 10;
 
 std::string one_line(std::string text) {
@@ -137,6 +138,21 @@ void PostgresSession::copy(const std::string& into, std::string_view tuples) {
   send_copy_data(copy_trailer);
   if (PQputCopyEnd(connection_.get(), nullptr) != 1) fail();
   collect();
+}
+
+bool PostgresSession::copy_unless_taken(const std::string& into, std::string_view tuples) {
+  run("SAVEPOINT weir_copy");
+  bool copied = true;
+  try {
+    copy(into, tuples);
+  } catch (const SqlError& error) {
+    if (error.state != unique_violation) throw;
+    collect();
+    run("ROLLBACK TO weir_copy");
+    copied = false;
+  }
+  run("RELEASE weir_copy");
+  return copied;
 }
 
 std::string PostgresSession::quoted(const std::string& name) const {

@@ -40,6 +40,8 @@ class PostgresSession {
   std::vector<std::string> run(const std::string& sql, const std::vector<std::string>& parameters = {});
   /// `tuples` are in COPY's binary form. `into` is a table and its columns.
   void copy(const std::string& into, std::string_view tuples);
+  /// Within a transaction. False, with nothing done, if a unique index refuses a row.
+  bool copy_unless_taken(const std::string& into, std::string_view tuples);
 
   /// A name as SQL must have it.
   std::string quoted(const std::string& name) const;

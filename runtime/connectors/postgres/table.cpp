@@ -13,6 +13,7 @@ namespace {
 constexpr std::string_view own_comment = "Created by weir";
 /// The SQLSTATE of an ON CONFLICT that matches no index.
 constexpr std::string_view no_such_index = "42P10";
+constexpr std::size_t large_upsert_bytes = 256 << 10;
 
 std::string joined(std::size_t first, std::size_t end, std::string_view between,
                    const std::function<std::string(std::size_t)>& item) {
@@ -88,7 +89,7 @@ void PostgresTable::create(PostgresSession& session) const {
 }
 
 void PostgresTable::find_stored_types(PostgresSession& session, const std::vector<std::string>& names) {
-  const bool own =
+  made_by_weir_ =
       session.run("SELECT obj_description(to_regclass($1), 'pg_class')", {name_}).at(0) == own_comment;
   for (std::size_t place = 0; place < columns_.size(); ++place) {
     TableColumn& column = columns_[place];
@@ -101,7 +102,7 @@ void PostgresTable::find_stored_types(PostgresSession& session, const std::vecto
     if (!found.empty()) continue;
     std::string add =
         fmt::format("ALTER TABLE {} ADD COLUMN {} {}", name_, column.name, declared_type(column.type));
-    if (!own)
+    if (!made_by_weir_)
       throw Failure(fmt::format("the table {} has no column {}; leave it out with a select step, or run {}",
                                 name_, column.name, add));
     session.run(add);
@@ -115,9 +116,12 @@ std::string PostgresTable::staged(std::size_t place) const {
 void PostgresTable::write_statements() {
   const std::size_t count = columns_.size();
   auto name = [&](std::size_t place) { return columns_[place].name; };
-  copy_into_ = fmt::format("{} ({})", name_, joined(0, count, ", ", name));
+  target_ = fmt::format("{} ({})", name_, joined(0, count, ", ", name));
   auto fits = [](const TableColumn& column) { return column.stored_as == postgres_type(column.type); };
-  if (shape_.keys == 0 && std::all_of(columns_.begin(), columns_.end(), fits)) return;
+  const bool all_fit = std::all_of(columns_.begin(), columns_.end(), fits);
+  if (shape_.keys == 0 && all_fit) return;
+  // Another table may have rules, policies or triggers that tell COPY from an upsert.
+  expects_new_keys_ = all_fit && made_by_weir_;
 
   std::string fields = joined(0, count, ", ", [&](std::size_t place) {
     return fmt::format("c{} {}{}", place, postgres_type(columns_[place].type),
@@ -126,9 +130,8 @@ void PostgresTable::write_statements() {
   // Named by its shape, since a connection pool may pass it on to another sink.
   staging_ = fmt::format("pg_temp.weir_rows_{:x}", std::hash<std::string>()(fields));
   create_staging_ = fmt::format("CREATE TEMPORARY TABLE IF NOT EXISTS {} ({})", staging_, fields);
-  insert_ = fmt::format("INSERT INTO {} SELECT {} FROM {} s", copy_into_,
+  insert_ = fmt::format("INSERT INTO {} SELECT {} FROM {} s", target_,
                         joined(0, count, ", ", [&](std::size_t place) { return staged(place); }), staging_);
-  copy_into_ = staging_;
   if (shape_.keys == 0) return;
   std::string updates = joined(shape_.keys, count, ", ", [&](std::size_t place) {
     return fmt::format("{0} = excluded.{0}", name(place));
@@ -157,14 +160,21 @@ bool PostgresTable::claim(PostgresSession& session, const std::string& lineage, 
   return !session.run(sql, {lineage, context_->step->name, std::to_string(epoch)}).empty();
 }
 
-void PostgresTable::apply(PostgresSession& session, std::string_view tuples) const {
-  if (staging_.empty()) return session.copy(copy_into_, tuples);
+void PostgresTable::apply(PostgresSession& session, std::string_view tuples) {
+  if (staging_.empty()) return session.copy(target_, tuples);
+  LastChanges changes;
+  if (shape_.keys > 0) {
+    changes = last_changes(tuples, shape_);
+    tuples = changes.tuples.view();
+  }
+  if (expects_new_keys_ && changes.removals.empty() && tuples.size() >= large_upsert_bytes) {
+    expects_new_keys_ = session.copy_unless_taken(target_, bare_rows(tuples, shape_).view());
+    if (expects_new_keys_) return;
+  }
   // A column of dates, or of timestamps without a zone, gets the job's local time.
   session.run("SELECT set_config('TimeZone', $1, true)", {postgres_zone(context_->step.plan->time_zone)});
   session.run(create_staging_);
-  LastChanges changes;
-  if (shape_.keys > 0) changes = last_changes(tuples, shape_);
-  session.copy(copy_into_, shape_.keys > 0 ? changes.tuples.view() : tuples);
+  session.copy(staging_, tuples);
   for (const std::vector<bool>& nulls : changes.removals) session.run(removal(nulls));
   session.run(insert_);
   session.run("TRUNCATE " + staging_);

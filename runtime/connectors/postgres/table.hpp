@@ -17,7 +17,7 @@ class PostgresTable {
 
   /// Records the epoch. False if it has been applied before. A rival waits here until this transaction ends.
   bool claim(PostgresSession& session, const std::string& lineage, Epoch epoch) const;
-  void apply(PostgresSession& session, std::string_view tuples) const;
+  void apply(PostgresSession& session, std::string_view tuples);
 
  private:
   struct TableColumn {
@@ -42,7 +42,12 @@ class PostgresTable {
   std::string commits_;
   /// In the order of a tuple.
   std::vector<TableColumn> columns_;
-  std::string copy_into_;
+  /// The table and its columns.
+  std::string target_;
+  bool made_by_weir_ = false;
+  /// Large upserts are first tried as a plain COPY, which is three times as fast, until one meets a key that
+  /// the table has.
+  bool expects_new_keys_ = false;
   /// Rows that can't be copied straight in pass through a temporary table. Without one, these are empty.
   std::string staging_;
   std::string create_staging_;

@@ -168,4 +168,23 @@ LastChanges last_changes(std::string_view tuples, const TupleShape& shape) {
   return changes;
 }
 
+Buffer bare_rows(std::string_view tuples, const TupleShape& shape) {
+  Buffer rows;
+  rows.reserve(tuples.size());
+  const char* at = tuples.begin();
+  auto copy_fields = [&](std::size_t count) {
+    const char* start = at;
+    for (; count > 0; --count) skip_field(at);
+    rows.append({start, at});
+  };
+  while (at != tuples.end()) {
+    put_raw(rows, htobe16(static_cast<std::uint16_t>(shape.columns.size())));
+    at += 2;
+    copy_fields(shape.keys);
+    skip_field(at);
+    copy_fields(shape.columns.size() - shape.keys);
+  }
+  return rows;
+}
+
 }  // namespace weir

@@ -33,5 +33,7 @@ struct LastChanges {
 };
 
 LastChanges last_changes(std::string_view tuples, const TupleShape& shape);
+/// Keyed tuples without their boolean, as the table itself takes them.
+Buffer bare_rows(std::string_view tuples, const TupleShape& shape);
 
 }  // namespace weir
