@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "dsl/connector_types.hpp"
 #include "dsl/limits.hpp"
 #include "dsl/sql/query_step.hpp"
 #include "dsl/steps/whole_job.hpp"
@@ -78,7 +79,7 @@ class Planner {
 
   void choose_state_dir() {
     auto resumable = [](const Step& step) {
-      return step.live && step.as<SourceStep>() && step.as<SourceStep>()->type != "stdin";
+      return step.live && step.as<SourceStep>() && source_type(step.as<SourceStep>()->type).resumes;
     };
     if (file_.job.settings.has("state_dir")) {
       plan_.state_dir = file_.job.settings.text("state_dir");
@@ -160,7 +161,8 @@ class Planner {
     });
     partial_changes_.push_back(partial && step.as<SelectStep>());
     const auto* sink = step.as<SinkStep>();
-    if (!partial || step.as<SelectStep>() || (sink && sink->type != "postgres" && sink->type != "kafka"))
+    if (!partial || step.as<SelectStep>() ||
+        (sink && sink_type(sink->type).changes == SinkType::Changes::shown))
       return;
     keys.error("input",
                "the late rows of an updating stream are only some of its changes, so they can't be applied",

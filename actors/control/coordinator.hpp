@@ -23,7 +23,7 @@ class Coordinator {
     std::set<std::string> reset;
     /// Sources that can be opened while the last run's are still open.
     std::set<std::string> early_sources;
-    /// Whether a sink that is down may keep trying.
+    /// Whether a source or sink that is down may keep trying.
     bool patient = true;
     RunId run = 0;
   };

@@ -11,8 +11,7 @@ bool can_go_on(const Layout& before, std::size_t was, const Layout& after, std::
   if (old_step.kind() != step.kind() || before.addresses_of_parts(was) != after.addresses_of_parts(now))
     return false;
   if (const auto* source = step.as<SourceStep>()) return same_connection(*old_step.as<SourceStep>(), *source);
-  if (step.as<SinkStep>() != nullptr)
-    return same_sink(old_step, step) && after.plan->time_zone == before.plan->time_zone;
+  if (step.as<SinkStep>() != nullptr) return same_sink(*before.plan, *after.plan, step.name);
   return step.actor_per_key == old_step.actor_per_key &&
          before.signatures[was].layout == after.signatures[now].layout;
 }
@@ -37,11 +36,16 @@ std::size_t Layout::count_actors(Role role) const {
   return count;
 }
 
-bool same_sink(const Step& before, const Step& after) {
-  const auto& was = *before.as<SinkStep>();
-  const auto& now = *after.as<SinkStep>();
+bool same_sink(const Plan& before, const Plan& after, const std::string& name) {
+  const Step& old_step = *before.find(name);
+  const Step* step = after.find(name);
+  if (step == nullptr || step->kind() != old_step.kind()) return false;
+  const auto& was = *old_step.as<SinkStep>();
+  const auto& now = *step->as<SinkStep>();
+  // A sink of a bounded job may hold its rows back until the end.
   return was.type == now.type && was.settings == now.settings && was.format == now.format &&
-         before.input == after.input;
+         old_step.input == step->input && before.time_zone == after.time_zone &&
+         before.live() == after.live();
 }
 
 std::set<std::string> steps_kept(const Layout& before, const Layout& after,

@@ -25,8 +25,8 @@ struct Layout {
   std::size_t count_actors(Role role) const;
 };
 
-/// Whether two sink steps write the same columns to the same place in the same way.
-bool same_sink(const Step& before, const Step& after);
+/// Whether a sink of `before` writes the same columns to the same place in the same way in `after`.
+bool same_sink(const Plan& before, const Plan& after, const std::string& name);
 
 /// The steps whose sources, kernels or sinks can go on from `before` into `after`.
 std::set<std::string> steps_kept(const Layout& before, const Layout& after,

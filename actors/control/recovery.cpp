@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "actors/control/coordinator.hpp"
+#include "dsl/connector_types.hpp"
 
 namespace weir::actors {
 namespace {
@@ -11,9 +12,10 @@ namespace {
 constexpr Micros pause_between_attempts = 500 * millisecond;
 
 bool is_tied(const Step& step) {
-  if (const auto* source = step.as<SourceStep>()) return tied_to_node(*source);
+  if (const auto* source = step.as<SourceStep>())
+    return source_type(source->type).place == SourceType::Place::its_node;
   const auto* sink = step.as<SinkStep>();
-  return sink != nullptr && tied_to_node(*sink);
+  return sink != nullptr && sink_type(sink->type).output == SinkType::Output::files;
 }
 
 /// The sinks that can't take back what they write. They stay open, so that none writes a second header.
@@ -22,8 +24,7 @@ std::set<std::string> untouched_streams(const JobStatus& status, const NodeLost&
   for (std::size_t index = 0; index < status.steps.size(); ++index) {
     const Step& step = status.plan->steps[index];
     const auto* sink = step.as<SinkStep>();
-    if (sink == nullptr || sink->type == "file" || sink->type == "postgres" || sink->type == "discard")
-      continue;
+    if (sink == nullptr || sink_type(sink->type).output != SinkType::Output::stream) continue;
     if (status.steps[index].rows_in > 0) {
       throw Failure(fmt::format(
           "node {} was lost, and starting over would make sink.{} repeat its rows. With a state_dir "
@@ -45,7 +46,7 @@ void Coordinator::recover(const NodeLost& lost) {
   }
   for (const Step& step : layout_.plan->steps) {
     const auto* source = step.as<SourceStep>();
-    if (source == nullptr || source->type != "actor") continue;
+    if (source == nullptr || source_type(source->type).replay != SourceType::Replay::never) continue;
     throw Failure(
         fmt::format("node {} was lost, and source.{} can't read its rows since the last checkpoint again",
                     lost.name, step.name));

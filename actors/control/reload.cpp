@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "actors/control/coordinator.hpp"
+#include "dsl/connector_types.hpp"
 
 namespace weir::actors {
 namespace {
@@ -19,8 +20,7 @@ bool has_step(const Plan& plan, const Step& like) {
 /// Whether a source takes input that nobody can send again.
 bool takes_from_senders(const Step& step) {
   const auto* source = step.as<SourceStep>();
-  return source != nullptr && !source->bounded && source->type != "file" && source->type != "kafka" &&
-         source->type != "generator";
+  return source != nullptr && source_type(source->type).replay != SourceType::Replay::from_origin;
 }
 
 }  // namespace
@@ -61,9 +61,8 @@ std::string Coordinator::why_not_reloadable(const Plan& plan, const std::set<std
   // Such a job publishes its files only when it has succeeded.
   for (const Step& step : layout_.plan->steps) {
     const auto* sink = step.as<SinkStep>();
-    if (sink == nullptr || sink->type != "file") continue;
-    const Step* next = has_step(plan, step) ? plan.find(step.name) : nullptr;
-    if (next != nullptr && !reset.contains(step.name) && same_sink(step, *next)) continue;
+    if (sink == nullptr || sink_type(sink->type).output != SinkType::Output::files) continue;
+    if (!reset.contains(step.name) && same_sink(*layout_.plan, plan, step.name)) continue;
     return fmt::format(
         "sink.{} has written half a file, so without a state_dir it can't change. Run the job again",
         step.name);

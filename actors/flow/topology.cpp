@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "dsl/connector_types.hpp"
 #include "runtime/operators/operator.hpp"
 
 namespace weir::actors {
@@ -179,7 +180,7 @@ class Builder {
   void add_source(std::size_t step) {
     Nodes nodes = named_nodes(step);
     const std::string& type = plan_.steps[step].as<SourceStep>()->type;
-    if (nodes.empty() || (type != "file" && type != "kafka")) nodes.resize(1);
+    if (nodes.empty() || source_type(type).sharing == SourceType::Sharing::single) nodes.resize(1);
     for (std::uint32_t share = 0; share < nodes.size(); ++share) {
       std::uint32_t stage = add_stage(Role::source, step, {nodes[share]});
       topology_.stages[stage].share = share;

@@ -34,7 +34,7 @@ std::vector<std::string> only_saves(Parts parts) {
   return saves;
 }
 
-void open_source_for(Holding& holding, const Run& run, const Stage& stage, Parts parts) {
+void open_source_for(Holding& holding, const Run& run, const Stage& stage, Parts parts, bool patient) {
   ConnectorContext context = run.context_for(stage);
   std::vector<std::string> saves = only_saves(parts);
   bool was_emptied = !saves.empty() && saves[0].empty();
@@ -43,6 +43,7 @@ void open_source_for(Holding& holding, const Run& run, const Stage& stage, Parts
     std::filesystem::remove_all(*context.state_dir);
   }
   holding.source = open_source(context, saves);
+  if (!patient) holding.source->require_connection();
   holding.used = false;
   holding.watermark = saves.empty() ? start_of_time : end_of_time;
   for (const PartState& part : parts) holding.watermark = std::min(holding.watermark, part.watermark);
@@ -64,11 +65,12 @@ void restore_kernel(Holding& holding, const Step& step, Parts parts, KeyRange ra
 
 void Holdings::prepare(const Run& run, const Prepare& order) {
   next_.clear();
+  patient_ = order.patient;
   for_parts_here(run, [&](const Stage& stage, std::uint32_t /*copy*/) {
     const std::string& name = run.plan->steps[stage.step].name;
     if (!order.open_now.contains(name)) return;
     Holding& holding = *(next_[{name, stage.share}] = std::make_shared<Holding>());
-    if (stage.role == Role::source) return open_source_for(holding, run, stage, {});
+    if (stage.role == Role::source) return open_source_for(holding, run, stage, {}, patient_);
     auto position = order.sink_positions.find(name);
     try {
       holding.sink =
@@ -104,7 +106,7 @@ void Holdings::load(const Run& run, const Load& order) {
     Holding& holding = holding_for({step->name, stage.share + copy}, order);
     auto saved = order.state.find(step->name);
     Parts parts = saved == order.state.end() ? Parts() : Parts(saved->second);
-    if (stage.role == Role::source && !holding.source) open_source_for(holding, run, stage, parts);
+    if (stage.role == Role::source && !holding.source) open_source_for(holding, run, stage, parts, patient_);
     if (stage.role == Role::sink) {
       holding.progress = parts.empty() ? SinkProgress() : SinkProgress::decode(only_saves(parts).at(0));
       holding.abandon = {};

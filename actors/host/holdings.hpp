@@ -39,6 +39,8 @@ class Holdings {
 
   Map current_;
   Map next_;
+  /// Whether the next run waits for a source that is down.
+  bool patient_ = true;
 };
 
 }  // namespace weir::actors

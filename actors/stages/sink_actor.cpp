@@ -10,10 +10,9 @@ namespace weir::actors {
 namespace {
 
 constexpr std::size_t most_uncommitted_bytes = 32 << 20;
+constexpr std::size_t most_unflushed_bytes = 4 << 20;
+constexpr Micros pause_between_idle_flushes = 100 * millisecond;
 constexpr auto pause_between_opens = std::chrono::seconds(1);
-
-/// Other sinks go on writing while a checkpoint is being stored, so that their results stay prompt.
-bool commits_later(const SinkStep& sink) { return sink.type == "postgres" || sink.settings.flag("roll"); }
 
 class SinkActor final : public StageActor {
  public:
@@ -34,6 +33,9 @@ class SinkActor final : public StageActor {
       call(holding().abandon.get_token());
     } catch (const Abandoned&) {
       abandoned_ = true;
+      if (holding().sink) {
+        for (const BatchPtr& batch : holding().sink->held()) unsafe_.add(batch);
+      }
       close();
       for (const BatchPtr& batch : std::exchange(unflushed_, {})) unsafe_.add(batch);
     }
@@ -117,8 +119,11 @@ class SinkActor final : public StageActor {
     // Rows that are already in the mailbox come before this Wake, and join the same flush.
     if (wrote) return send(self(), Wake{});
     flush();
+    if (holds_rows()) wake_at(run().now() + pause_between_idle_flushes);
     keep_time();
   }
+
+  bool holds_rows() const { return !abandoned_ && !holding().sink->held().empty(); }
 
   void keep_time() {
     std::optional<Micros> timer =
@@ -144,11 +149,12 @@ class SinkActor final : public StageActor {
     unflushed_.push_back(batch);
     attempt([&](const std::stop_token& stop) { write_to_sink(batch, encoded, stop); });
     unflushed_bytes_ += std::max<std::size_t>(estimate_bytes(*batch), least_parcel_cost / 4);
-    if (!abandoned_ && unflushed_bytes_ >= holding().sink->flush_bytes()) flush();
+    if (unflushed_bytes_ >= most_unflushed_bytes) flush();
   }
 
   void flush() {
-    if (!unflushed_.empty()) attempt([&](const std::stop_token& stop) { holding().sink->flush(stop); });
+    if (!unflushed_.empty() || holds_rows())
+      attempt([&](const std::stop_token& stop) { holding().sink->flush(stop); });
     for (const BatchPtr& batch : std::exchange(unflushed_, {})) {
       meter().count(0, batch->rows());
       if (!keeps_until_commit_) continue;
@@ -164,7 +170,7 @@ class SinkActor final : public StageActor {
     prepared_ = barrier;
     // Until a run's first checkpoint is durable, a later run would not know the files as this job's.
     waits_for_commit_ = std::exchange(first_barrier_, false) || barrier.cut != Cut::checkpoint ||
-                        commits_later(*step().as<SinkStep>());
+                        (!abandoned_ && holding().sink->publishes_at_commit());
     bool goes_on = barrier.cut == Cut::checkpoint || barrier.kept.contains(step().name);
     closes_ = !goes_on;
     commits_ = durable() || closes_;

@@ -1,10 +1,12 @@
-// The keys of [source.NAME].
+// The types of [source.NAME], and their keys.
 #include <fmt/core.h>
 
 #include <algorithm>
 
+#include "dsl/connector_types.hpp"
 #include "dsl/declaration.hpp"
 #include "dsl/keys/key.hpp"
+#include "dsl/keys/type_table.hpp"
 #include "dsl/listen_address.hpp"
 #include "dsl/steps/column_declaration.hpp"
 #include "dsl/suggest.hpp"
@@ -80,16 +82,38 @@ void check_kafka_keys(Declaration& source) {
   }
 }
 
+bool is_read_once(const Declaration& file) { return !file.settings.flag("follow"); }
+bool has_row_count(const Declaration& generator) { return generator.given("rows"); }
+
+using enum SourceType::Replay;
+using enum SourceType::Sharing;
+using enum SourceType::Place;
+
+// clang-format off
+constexpr SourceType source_types[] = {
+    {.name = "file", .sharing = partitions, .is_bounded = is_read_once, .check = check_file_keys},
+    {.name = "stdin", .replay = from_input_log, .resumes = false},
+    {.name = "tcp", .format = Format::json, .replay = from_input_log, .check = check_server_keys},
+    {.name = "http", .format = Format::json, .replay = from_input_log, .check = check_server_keys},
+    {.name = "kafka", .format = Format::json, .sharing = partitions, .place = anywhere, .check = check_kafka_keys},
+    {.name = "generator", .place = anywhere, .is_bounded = has_row_count},
+    {.name = "actor", .replay = never},
+};
+// clang-format on
+
 }  // namespace
+
+const SourceType& source_type(std::string_view name) { return row_named(source_types, name); }
 
 std::vector<Key> source_keys() {
   using enum ValueKind;
+  static const std::string all = names_in(source_types);
   constexpr std::string_view parsed = "file stdin tcp http kafka";
   constexpr std::string_view servers = "tcp http";
   // clang-format off
   return {
       {.name = "type", .kind = choice, .doc = "Where rows come from.",
-       .choices = "file stdin tcp http kafka generator actor", .required = R"("file")", .mistaken = "connector kind"},
+       .choices = all, .required = R"("file")", .mistaken = "connector kind"},
       {.name = "columns", .kind = list, .doc = R"(Each is "name type" or "field type AS name". A last "*" carries the other fields along.)",
        .required = R"(["id int", "ts timestamp"])", .mistaken = "schema fields"},
       {.name = "event_time", .kind = text, .doc = "The timestamp column that windows go by.", .mistaken = "time rowtime timestamp time_column"},
@@ -135,11 +159,8 @@ std::vector<Key> source_keys() {
 }
 
 void check_source_keys(Declaration& source) {
-  std::string type = source.settings.text("type");
   check_text_keys(source);
-  if (type == "file") check_file_keys(source);
-  if (type == "tcp" || type == "http") check_server_keys(source);
-  if (type == "kafka") check_kafka_keys(source);
+  if (auto* check = source_type(source.settings.text("type")).check) check(source);
 }
 
 }  // namespace weir

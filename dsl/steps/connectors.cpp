@@ -6,11 +6,11 @@
 #include <set>
 #include <utility>
 
+#include "dsl/connector_types.hpp"
 #include "dsl/keys/key.hpp"
 #include "dsl/steps/column_declaration.hpp"
 #include "dsl/steps/step_check.hpp"
 #include "dsl/suggest.hpp"
-#include "dsl/words.hpp"
 
 namespace weir {
 namespace {
@@ -84,24 +84,19 @@ void read_time(StepCheck& check, SourceStep& source) {
   }
 }
 
-/// Files and standard input are CSV unless they say otherwise; what crosses a network is JSON.
-Format usual_format(const std::string& type) {
-  return is_one_of(type, "tcp http kafka") ? Format::json : Format::csv;
-}
-
 }  // namespace
 
 void check_source(StepCheck& check) {
   Declaration& keys = check.keys;
   auto& source = check.step.spec.emplace<SourceStep>();
   source.type = keys.settings.text("type");
-  source.format = format_of(keys, usual_format(source.type));
+  const SourceType& type = source_type(source.type);
+  source.format = format_of(keys, type.format);
   if (!source.type.empty()) check_source_keys(keys);
   source.settings = keys.settings;
   source.nulls = keys.settings.list("null");
   source.skip_bad_rows = keys.settings.text("on_error") == "skip";
-  source.bounded = (source.type == "file" && !keys.settings.flag("follow")) ||
-                   (source.type == "generator" && keys.given("rows"));
+  source.bounded = type.is_bounded != nullptr && type.is_bounded(keys);
   check.step.live = !source.bounded && !source.type.empty();
   read_columns(check, source);
   read_time(check, source);
@@ -114,7 +109,7 @@ void check_sink(StepCheck& check) {
   const Schema& input = check.step.input;
   auto& sink = check.step.spec.emplace<SinkStep>();
   sink.type = keys.settings.text("type");
-  sink.format = format_of(keys, sink.type == "stdout" ? Format::automatic : usual_format(sink.type));
+  sink.format = format_of(keys, sink_type(sink.type).format);
   if (keys.settings.has("key")) {
     Settings::List columns;
     std::set<std::string> seen;
@@ -130,7 +125,7 @@ void check_sink(StepCheck& check) {
   if (!sink.type.empty())
     check_sink_keys(keys, check.facts.known && check.facts.spoiled.empty() ? &input : nullptr);
   sink.settings = keys.settings;
-  check.facts.whole_rows = sink.type != "discard";
+  check.facts.whole_rows = sink_type(sink.type).output != SinkType::Output::nowhere;
 }
 
 }  // namespace weir

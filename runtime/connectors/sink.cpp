@@ -11,8 +11,8 @@ namespace {
 
 constexpr std::uint8_t saved_version = 1;
 
-struct SinkType {
-  std::string_view name;
+struct SinkCode {
+  std::string_view type;
   OpenSink* open;
 };
 
@@ -20,7 +20,7 @@ std::unique_ptr<Sink> open_file_or_parts(const ConnectorContext& context, const 
   return (sink_of(context).settings.flag("roll") ? open_parts_sink : open_file_sink)(context, saved);
 }
 
-constexpr SinkType sink_types[] = {
+constexpr SinkCode sink_code[] = {
     {"discard", open_discard_sink},  //
     {"actor", open_actor_sink},      //
     {"stdout", open_stream_sink},    //
@@ -39,13 +39,11 @@ constexpr SinkType sink_types[] = {
 
 std::unique_ptr<Sink> open_sink(const ConnectorContext& context, const Saved& saved) {
   const std::string& name = sink_of(context).type;
-  for (const SinkType& type : sink_types) {
-    if (type.name == name) return type.open(context, saved);
+  for (const SinkCode& code : sink_code) {
+    if (code.type == name) return code.open(context, saved);
   }
   throw Failure(fmt::format("this build of weir has no {} sink", name));
 }
-
-bool tied_to_node(const SinkStep& sink) { return sink.type == "file"; }
 
 std::vector<std::size_t> key_columns_of(const Step& step) {
   std::vector<std::size_t> columns;

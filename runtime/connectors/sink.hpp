@@ -2,30 +2,26 @@
 // end is down retries for as long as it takes and says so, until its stop token is set: it then throws
 // Abandoned, within a fraction of a second. Any other fault throws Failure.
 //
-// The call order is: begin, then rounds of write... flush [prepare commit]. Parts and PostgreSQL get no write
-// between a prepare and its commit. Every job that ends well, with checkpoints or without, ends with prepare
-// and commit, and a sink that is destroyed earlier publishes nothing that was waiting for them.
+// The call order is: begin, then rounds of write... flush [prepare commit]. Every job that ends well, with
+// checkpoints or without, ends with prepare and commit, and a sink that is destroyed earlier publishes
+// nothing that was waiting for them.
 #pragma once
 
 #include <memory>
 #include <optional>
+#include <span>
 #include <stop_token>
 #include <string>
 
 #include "runtime/connectors/context.hpp"
+#include "runtime/connectors/unreachable.hpp"
 
 namespace weir {
 
-/// The sink was told to stop waiting. It is destroyed next; `saved` is still asked first.
+/// The sink was told to stop waiting. It is destroyed next; `held` and `saved` are still asked first.
 struct Abandoned {};
 /// The reader of standard output has gone. The job ends quietly.
 struct ReaderGone {};
-/// The other end is down, and may come back. Of a sink's calls only `open_sink` throws it: a reload is then
-/// refused, but a live job that is starting may try again.
-class Unreachable : public Failure {
- public:
-  using Failure::Failure;
-};
 
 /// Does the part of a sink's work that any core can do. Each actor has its own.
 class Encoder {
@@ -52,11 +48,16 @@ enum class Cut : std::uint8_t {
   finish,
 };
 
+inline constexpr std::size_t most_held_bytes = 32 << 20;
+
 class Sink {
  public:
   virtual ~Sink() = default;
 
   virtual Delivery delivery() const { return Delivery::on_flush; }
+  /// If so, it gets no write between a prepare and its commit. Other sinks go on while a checkpoint is being
+  /// stored, so that their results stay prompt.
+  virtual bool publishes_at_commit() const { return false; }
   /// Null if the sink needs none. Thread-safe, and the encoder may outlive the sink.
   virtual std::unique_ptr<Encoder> make_encoder() const = 0;
 
@@ -65,11 +66,12 @@ class Sink {
   virtual void begin(const std::optional<std::string>& saved, std::stop_token stop) = 0;
   /// `encoded` is what an encoder made of `batch`, or null without one. May buffer.
   virtual void write(const BatchPtr& batch, const BufferPtr& encoded, std::stop_token stop) = 0;
-  /// Called whenever no more rows are waiting, and after `flush_bytes` of them.
+  /// Called whenever no more rows are waiting, and after a few megabytes of them.
   virtual void flush(std::stop_token stop) = 0;
-  /// The actor keeps this much of the rows in memory. Worth raising where a flush is a round trip.
-  virtual std::size_t flush_bytes() const { return 4 << 20; }
-  /// Makes what was flushed durable, where there are checkpoints.
+  /// The rows from before the last flush that returned that are not safe all the same, oldest first; at most
+  /// about `most_held_bytes`. While there are any, an idle sink is flushed again every so often.
+  virtual std::span<const BatchPtr> held() const { return {}; }
+  /// Delivers what is held, and makes what was flushed durable where there are checkpoints.
   virtual void prepare(Epoch epoch, Cut cut, std::stop_token stop) = 0;
   /// The sink's progress for a checkpoint. After Abandoned, as of the last flush that returned.
   virtual std::string saved() const = 0;
@@ -86,10 +88,7 @@ class Sink {
 
 /// Connects and checks in bounded time, so that a sink that can't work fails here, but changes no output:
 /// during a reload the old sink is still writing, perhaps to the same file. `saved` is the step's latest
-/// state, to check against; `begin` may get a later one.
+/// state, to check against; `begin` may get a later one. No other call throws Unreachable.
 std::unique_ptr<Sink> open_sink(const ConnectorContext& context, const std::optional<std::string>& saved);
-
-/// Whether the sink writes to its node's disk, so that no other node can take over.
-bool tied_to_node(const SinkStep& sink);
 
 }  // namespace weir

@@ -1,4 +1,4 @@
-// The one place that knows every type of source.
+// What opens each type of source. The types themselves are listed in dsl/keys/source_keys.cpp.
 #include "runtime/connectors/source.hpp"
 
 #include <fmt/core.h>
@@ -19,24 +19,18 @@ ConnectorPtr open_file(const SetupPtr& setup, SavedPositions saved) {
   return setup->spec().bounded ? open_bounded_files(setup, saved) : open_followed_files(setup, saved);
 }
 
-using enum SourceType::Sharing;
-using enum SourceType::Place;
-
-constexpr SourceType source_types[] = {
-    {"file", open_file, text_decoder, partitions, its_node},
-    {"stdin", open_stdin, text_decoder, single, its_node},
-    {"tcp", open_tcp, text_decoder, single, its_node},
-    {"http", open_http, text_decoder, single, its_node},
-    {"actor", open_actor_source, nullptr, single, its_node},
-    {"generator", open_generator, nullptr, single, anywhere},
+constexpr SourceCode source_code[] = {
+    {"file", open_file, text_decoder},         {"stdin", open_stdin, text_decoder},
+    {"tcp", open_tcp, text_decoder},           {"http", open_http, text_decoder},
+    {"actor", open_actor_source, nullptr},     {"generator", open_generator, nullptr},
 #ifdef WEIR_WITH_KAFKA
-    {"kafka", open_kafka, make_kafka_decoder, partitions, anywhere},
+    {"kafka", open_kafka, make_kafka_decoder},
 #endif
 };
 
-const SourceType& type_of(const SourceStep& source) {
-  for (const SourceType& type : source_types) {
-    if (type.name == source.type) return type;
+const SourceCode& code_of(const SourceStep& source) {
+  for (const SourceCode& code : source_code) {
+    if (code.type == source.type) return code;
   }
   throw Failure(fmt::format("this build of weir has no {} source", source.type));
 }
@@ -57,14 +51,12 @@ Settings connection_settings(const SourceStep& source) {
 }  // namespace
 
 std::unique_ptr<Source> open_source(const ConnectorContext& context, std::span<const std::string> saved) {
-  return drive(type_of(*context.step->as<SourceStep>()), context, saved);
+  return drive(code_of(*context.step->as<SourceStep>()), context, saved);
 }
 
 bool same_connection(const SourceStep& before, const SourceStep& after) {
   return before.type == after.type && before.format == after.format &&
          connection_settings(before) == connection_settings(after);
 }
-
-bool tied_to_node(const SourceStep& source) { return type_of(source).place == its_node; }
 
 }  // namespace weir

@@ -1,5 +1,6 @@
-// A source as its actor sees it. No call here blocks, except open_source and the destructor: a source
-// waits on threads of its own, and reads only a bounded amount ahead of `poll`. Faults throw Failure.
+// A source as its actor sees it. No call here blocks, except open_source, require_connection and the
+// destructor: a source waits on threads of its own, and reads only a bounded amount ahead of `poll`. Faults
+// throw Failure.
 //
 // Chunks are polled in order, decoded on any core, and accepted in the order they were polled.
 #pragma once
@@ -53,6 +54,10 @@ class Source {
  public:
   virtual ~Source() = default;
 
+  /// A source whose other end is down opens all the same, and waits for it. Before the first poll, this makes
+  /// it fail instead, within some seconds.
+  virtual void require_connection() = 0;
+
   /// `wake` is called from any thread when `poll` may have something new. Replaces the one before.
   virtual void set_waker(std::function<void()> wake) = 0;
   /// Null when there is nothing right now. The end of input is a chunk too.
@@ -88,8 +93,5 @@ std::unique_ptr<Source> open_source(const ConnectorContext& context, std::span<c
 
 /// Whether an open source can take the edit through `reconfigure`.
 bool same_connection(const SourceStep& before, const SourceStep& after);
-
-/// Whether the source's input or log lies on its node's disk, so that no other node can take over.
-bool tied_to_node(const SourceStep& source);
 
 }  // namespace weir

@@ -2,17 +2,19 @@
 
 Run one file with:  WEIR=build/weir /usr/bin/python3 tests/e2e/test_command.py [Class.test_name]
 """
+import atexit
 import csv
 import io
 import json
 import os
-import socket
 import subprocess
 import tempfile
 import textwrap
 import time
 import unittest
 from pathlib import Path
+
+from servers import reserve_port
 
 ROOT = Path(__file__).resolve().parents[2]
 WEIR = os.path.abspath(os.environ["WEIR"])
@@ -33,9 +35,10 @@ def wait_for(condition, what="the condition", timeout=DEADLINE):
 
 
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """A port that refuses connections until a server of this test listens there."""
+    holder = reserve_port()
+    atexit.register(holder.close)
+    return holder.getsockname()[1]
 
 
 def csv_rows(text):

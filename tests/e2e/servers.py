@@ -13,6 +13,14 @@ from pathlib import Path
 from typing import Any
 
 
+def reserve_port() -> socket.socket:
+    """While the socket is open, the system gives its port to nobody else. A server that sets SO_REUSEADDR can take it."""
+    holder = socket.socket()
+    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    holder.bind(("127.0.0.1", 0))
+    return holder
+
+
 class Postgres:
     """A new cluster in a temporary folder. The user `weir` may do anything, with PASSWORD."""
 
@@ -27,8 +35,8 @@ class Postgres:
             nobody = pwd.getpwnam("nobody")
             self.owner = {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
             os.chown(self.folder, nobody.pw_uid, nobody.pw_gid)
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            self.port = probe.getsockname()[1]
+        self.holder = reserve_port()
+        self.port = self.holder.getsockname()[1]
         self.url = f"postgresql://weir:{self.PASSWORD}@127.0.0.1:{self.port}/postgres"
         (self.folder / "password").write_text(self.PASSWORD)
         (self.folder / "password").chmod(0o644)
@@ -49,6 +57,7 @@ class Postgres:
 
     def close(self) -> None:
         self.crash()
+        self.holder.close()
         shutil.rmtree(self.folder)
 
     def psql(self) -> list[str]:

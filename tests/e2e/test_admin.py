@@ -9,7 +9,7 @@ import subprocess
 import unittest
 
 from browser import open_browser
-from harness import WeirTest, free_port, step_of, wait_for
+from harness import DEADLINE, WeirTest, free_port, step_of, wait_for
 
 MARKUP = '<img src=x onerror="document.title=1"><b id="injected">&amp;</b>'
 JOB = """
@@ -50,7 +50,7 @@ class AdminTest(WeirTest):
             for hour in hours for amount, shop in enumerate(shops, 1)))
 
     def get(self, path, method="GET", **headers):
-        connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=30)
+        connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=DEADLINE)
         self.addCleanup(connection.close)
         connection.request(method, path, headers=headers)
         response = connection.getresponse()
@@ -143,7 +143,7 @@ class Page(AdminTest):
             self.running.wait_for(lambda: each("#results .entry") == list(entries), f"the legend {entries}")
 
         wait_for_legend("south6", MARKUP + "3")
-        self.assertEqual(each("#topology .name"), ["orders", "today", "out"])
+        self.running.wait_for(lambda: each("#topology .name") == ["orders", "today", "out"], "the steps")
         self.assertEqual(len(each("#topology .edge")), 2)
         self.assertEqual(each("#results .when"), ["2024-05-01 03:00:00"])
         self.assertEqual(each("h1"), ["<i id='injected'>\"shop\"</i>"])
@@ -160,7 +160,7 @@ class Page(AdminTest):
         browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride",
                                 {"width": 360, "height": 800, "deviceScaleFactor": 1, "mobile": False})
         self.running.wait_for(lambda: each("#topology.upright"), "the narrow layout")
-        self.assertEqual(each("html", "element.scrollWidth <= innerWidth"), [True])
+        self.running.wait_for(lambda: each("html", "element.scrollWidth <= innerWidth") == [True], "the page to fit")
         fetched = browser.execute_script("return performance.getEntriesByType('resource').map(entry => entry.name)")
         self.assertEqual([url for url in fetched if not url.startswith(browser.current_url)], [])
         self.assertEqual(browser.get_log("browser"), [])

@@ -111,10 +111,12 @@ class Examples(WeirTest):
 
     def test_live_sales(self):
         running = self.start(JOBS / "live-sales.toml")
-        running.wait_for(lambda: running.stdout().count("\n") > 3, "a first leader board")
+        running.wait_for(lambda: running.stdout().count("\n") > 6, "two leader boards")
         running.signal(signal.SIGINT)
         running.wait()
-        board = list(csv.DictReader(io.StringIO(running.stdout())))[:3]
+        # The first may cover only the job's first instants, and so fewer than three shops.
+        boards = grouped(csv.DictReader(io.StringIO(running.stdout())), lambda row: row["window_end"])
+        board = max((rows for _, rows in boards), key=len)
         self.assertEqual([row["rank"] for row in board], ["1", "2", "3"])
         self.assertEqual(board, sorted(board, key=lambda row: -Decimal(row["gmv"])))
 

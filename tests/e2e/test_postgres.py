@@ -19,6 +19,12 @@ class PostgresSink(SinkTest):
         self.sql("DROP SCHEMA public CASCADE; CREATE SCHEMA public")
         self.sink = f'type = "postgres"\nurl = "{self.server.url}"\ntable = "t"\n'
 
+    def start(self, *arguments, **options):
+        """A job is running a moment before its sink has made the table."""
+        running = super().start(*arguments, **options)
+        running.wait_for(lambda: self.sql("SELECT to_regclass('t')") == [["t"]], "the table")
+        return running
+
     def stored(self):
         return [int(n) for n, in self.sql("SELECT n FROM t ORDER BY n")]
 
@@ -65,6 +71,15 @@ class PostgresSink(SinkTest):
             running.feed(f"{k},{g},{v}\n")
             if v % 40 == 39:
                 running.wait_for(lambda: sorted(self.sql("SELECT * FROM t")) == sorted(latest.values()), "the latest rows")
+
+    def test_a_large_upsert_updates_the_keys_that_are_there_among_new_ones(self):
+        job = self.flow(FILE, self.sink + 'key = ["k"]', ["v string", "k int"])
+        latest = {}
+        for v, keys in ("a", [*range(20_000), 5]), ("b", [*range(20_000, 40_000), 19_999, 40_000]):
+            self.write("in.csv", "k,v\n" + "".join(f"{k},{v}{place}\n" for place, k in enumerate(keys)))
+            latest.update({k: [f"{v}{place}", str(k)] for place, k in enumerate(keys)})
+            self.weir("run", job)
+            self.assertTrue(self.sql("SELECT * FROM t ORDER BY k") == [latest[k] for k in sorted(latest)])
 
     def test_an_existing_table_keeps_its_types_and_other_columns(self):
         self.sql("CREATE TABLE t (note text, k int PRIMARY KEY, s varchar(3), at timestamp); INSERT INTO t VALUES ('mine', 1)")

@@ -11,7 +11,7 @@ import subprocess
 import time
 import unittest
 
-from harness import ROOT, WEIR, WeirTest
+from harness import DEADLINE, ROOT, WEIR, WeirTest
 from orders import OUTPUTS, assert_same_outputs, orders_csv, orders_job, run_calmly
 
 KILLS = int(os.environ.get("WEIR_KILLS", 25))
@@ -104,7 +104,7 @@ class HarmedState(WeirTest):
             resource.setrlimit(resource.RLIMIT_FSIZE, (200, 200))
 
         done = subprocess.run([WEIR, "run", self.path], env=self.environment(), preexec_fn=limit_files,
-                              capture_output=True, text=True, timeout=60)
+                              capture_output=True, text=True, timeout=DEADLINE)
         self.assertEqual(done.returncode, 1)
         self.assertIn("cannot write", done.stderr)
         self.assertEqual(self.start(self.path).wait_for_status(lambda s: s["last_checkpoint"])["phase"], "running")

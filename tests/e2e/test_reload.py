@@ -1,6 +1,7 @@
 """Reloads lose and double nothing: with clients connected, with aggregates edited, and with a sink stuck."""
 import json
 import socket
+import subprocess
 import unittest
 
 from harness import WeirTest, free_port
@@ -110,6 +111,13 @@ class Refusals(WeirTest):
         self.start(self.edit("a", source))
         self.assertIn("renamed to 'b'", self.weir("reload", self.edit("b", source), expect=2).stderr)
 
+    def test_a_half_written_file_is_not_published_for_a_new_time_zone(self):
+        steps = ('[source.in]\ntype = "generator"\nrows = 1_000_000\nrate = 100\ncolumns = ["ts timestamp"]\n'
+                 '[sink.out]\ninput = "in"\ntype = "file"\npath = "out.csv"')
+        self.start(self.job(steps))
+        self.assertIn("half a file", self.weir("reload", self.job('[job]\ntime_zone = "+08:00"\n' + steps), expect=2).stderr)
+        self.assertFalse((self.dir / "out.csv").exists())
+
     def test_a_removed_sources_log_may_hold_rows(self):
         source = 'type = "tcp", listen = 0'
         self.start(self.edit("a", source)).stop()
@@ -163,6 +171,15 @@ class StuckSink(WeirTest):
         rewritten = self.read("out.csv").splitlines()[1:]
         self.assertEqual(len(rewritten), len(set(rewritten)))
         self.assertEqual({int(line.split(",")[0]) for line in delivered + rewritten}, set(range(self.ROWS)))
+
+    def test_rows_held_back_to_lay_out_a_table_are_not_lost(self):
+        source = '[source.in]\ntype = "file"\npath = "in.csv"\ncolumns = ["id int", "pad string"]\n[sink.out]\ninput = "in"\n'
+        self.write("in.csv", "id,pad\n" + "".join(f"{row},{'x' * 600}\n" for row in range(15_000)))
+        running = self.start(self.job(source + 'type = "stdout"\nformat = "table"'), stdout=subprocess.PIPE)
+        running.process.stdout.readline()  # The sample is on its way out, and is far more than the pipe takes.
+        self.weir("reload", self.job(source + 'type = "file"\npath = "out.csv"'))
+        running.wait()
+        self.assertTrue(self.read("out.csv") == self.read("in.csv"))
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ import http.server
 import json
 import os
 import pty
+import select
 import signal
 import socket
 import ssl
@@ -37,7 +38,10 @@ class Streams(SinkTest):
         self.addCleanup(os.close, ours)
         self.addCleanup(os.close, theirs)
         self.start(self.flow(FILE, 'type = "stdout"', ["s string", "n int"]), stdout=theirs, wait=False).wait()
-        self.assertEqual(os.read(ours, 1000).decode().splitlines(), ["s          n", "-------  ---", "\\x1b[2J    1", "北京     200"])
+        shown = b""
+        while shown.count(b"\n") < 4 and select.select([ours], [], [], DEADLINE)[0]:
+            shown += os.read(ours, 1000)
+        self.assertEqual(shown.decode().splitlines(), ["s          n", "-------  ---", "\\x1b[2J    1", "北京     200"])
 
     def test_devices_are_written_and_not_replaced(self):
         self.write("in.csv", "n\n1\n")
@@ -92,8 +96,8 @@ class Tcp(SinkTest):
             return self.enterContext(connection.makefile())
 
     def test_a_receiver_that_restarts_gets_the_rest_once(self):
-        server, sink = self.listen()
-        port = server.getsockname()[1]
+        port = free_port()
+        server, sink = self.listen(port)
         running = self.start(self.flow(STDIN, sink))
         running.feed("n\n1\n")
         with self.accept(server) as lines:
@@ -130,7 +134,7 @@ class Tcp(SinkTest):
 
 
 class Http(SinkTest):
-    def serve(self, answer, tls=None):
+    def serve(self, answer, tls=None, reason=b"reason"):
         """`answer` gives the status for a body. Returns the port."""
         taken, heads = self.taken, self.heads = [], []
 
@@ -145,7 +149,7 @@ class Http(SinkTest):
                 if status == 200:
                     taken.append(body)
                 self.wfile.write(b"HTTP/1.1 100 Continue\r\n\r\n" b"HTTP/1.1 %d X\r\nTransfer-Encoding: chunked\r\n\r\n" % status)
-                self.wfile.write(b"6\r\nreason\r\n0\r\n\r\n")
+                self.wfile.write(b"%x\r\n%s\r\n0\r\n\r\n" % (len(reason), reason))
                 self.close_connection = len(heads) % 3 == 0
 
         server = self.enterContext(http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler))
@@ -168,8 +172,7 @@ class Http(SinkTest):
         self.assertEqual([self.heads[0][name] for name in ("path", "X-Team", "Authorization")], ["/a%20b?c", "7", "Basic bWU6cHc="])
 
     def test_a_refusal_fails_a_bounded_job_and_holds_a_live_one(self):
-        status = [403]
-        port = self.serve(lambda body: status[0])
+        port = self.serve(lambda body: 403)
         sink = f'type = "http"\nurl = "http://127.0.0.1:{port}/${{TOKEN}}"'
         secret = {"TOKEN": "hush-hush"}
         self.write("in.csv", "n\n1\n")
@@ -178,9 +181,19 @@ class Http(SinkTest):
         self.wait_for_trouble(running, "reason")
         running.stop()
         self.assertNotIn("hush-hush", running.stderr())
-        status[0] = 200
-        self.start(self.dir / "job.toml", env=secret).stop("--drain")
+        # Another server, since the first may still be busy with a request that the stop cut short.
+        sink = sink.replace(f":{port}/", f":{self.serve(lambda body: 200)}/")
+        self.start(self.flow(FOLLOW, sink), env=secret).stop("--drain")
         self.assertEqual(self.taken, ['{"n":1}\n'])
+
+    def test_a_long_secret_that_an_answer_repeats_is_masked(self):
+        token = "hush" * 200
+        port = self.serve(lambda body: 401, reason=f"unknown token {token}".encode())
+        self.write("in.csv", "n\n1\n")
+        job = self.flow(FILE, f'type = "http"\nurl = "http://127.0.0.1:{port}"\nheaders = {{ X-Token = "${{TOKEN}}" }}')
+        said = self.weir("run", job, expect=1, env={"TOKEN": token}).stderr
+        self.assertIn("unknown token", said)
+        self.assertNotIn("hush", said)
 
     def test_https_checks_the_authority_and_the_name(self):
         subprocess.run("openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key.pem -out cert.pem "
@@ -234,6 +247,16 @@ class Kafka(SinkTest):
         running.process.stdin.close()
         running.wait()
         self.assertEqual(self.records("%s"), sorted(numbers(0, 1000).split()))
+
+    def test_a_reload_takes_over_the_rows_that_no_broker_has_confirmed(self):
+        running = self.start(self.flow(STDIN, self.sink))
+        self.kafka.down()
+        running.feed("n\n" + numbers(0, 1000))
+        running.wait_for_rows("out", 1000)
+        self.weir("reload", self.flow(STDIN, self.sink, job="parallelism = 3"))
+        self.weir("reload", self.flow(STDIN, 'type = "file"\npath = "out.csv"'))
+        running.stop("--drain")
+        self.assertEqual(self.read("out.csv"), "n\n" + numbers(0, 1000))
 
     def test_a_bad_option_is_named(self):
         self.write("in.csv", "n\n1\n")

@@ -3,6 +3,7 @@ import contextlib
 import http.client
 import json
 import shutil
+import signal
 import socket
 import ssl
 import subprocess
@@ -216,15 +217,34 @@ class Generator(SourceTest):
 
 @unittest.skipUnless(shutil.which("kcat"), "needs kcat")
 class Kafka(SourceTest):
+    def setUp(self):
+        super().setUp()
+        self.kafka = MockKafka()
+        self.addCleanup(self.kafka.close)
+        self.kafka.create("orders", 3)
+        self.keys = f'type = "kafka"\nbrokers = "{self.kafka.brokers}"\ntopic = "orders"\n'
+
+    def test_a_job_waits_for_brokers_that_are_down_and_can_still_be_stopped_and_reloaded(self):
+        self.kafka.kcat("orders", "-P", text=lines(range(100)))
+        self.kafka.down()
+        for settings in "state_dir = false", "":
+            running = self.start(self.source_job(self.keys, job=settings))
+            running.wait_for(lambda: "the job waits" in running.stderr(), "a warning")
+            running.signal(signal.SIGTERM)
+            running.wait()
+        running = self.start(self.source_job(self.keys))
+        self.weir("reload", self.source_job(self.keys, job="parallelism = 3"))
+        self.kafka.up()
+        running.wait_for_rows("rows", 100)
+        running.stop()
+        self.start(self.source_job(self.keys)).stop("--drain")
+        self.assertEqual(sorted(self.ids()), list(range(100)))
+
     def test_each_record_comes_once_across_a_kill(self):
-        kafka = MockKafka()
-        self.addCleanup(kafka.close)
-        kafka.create("orders", 3)
-        job = self.source_job(f'type = "kafka"\nbrokers = "{kafka.brokers}"\ntopic = "orders"\ngroup = "g"',
-                              job='checkpoint_interval = "20ms"')
+        job = self.source_job(self.keys + 'group = "g"', job='checkpoint_interval = "20ms"')
         for partition in range(3):
             running = self.start(job)
-            kafka.kcat("orders", "-P", "-p", str(partition), text=lines(range(partition * 1000, partition * 1000 + 1000)))
+            self.kafka.kcat("orders", "-P", "-p", str(partition), text=lines(range(partition * 1000, partition * 1000 + 1000)))
             wait_for(lambda: self.read("out.csv").count("\n") > partition * 1000 + 1, "new rows")
             running.kill()
         self.start(job).stop("--drain")

@@ -184,6 +184,29 @@ TEST_CASE("a Kafka source that is disconnected is not silent") {
   CHECK(rig.idle);
 }
 
+TEST_CASE("a Kafka source waits for brokers that are down when it opens, and keeps its place meanwhile") {
+  Cluster cluster(2);
+  Rig rig;
+  const std::string keys = cluster.keys() + timed + "idle_timeout = '10s'";
+  cluster.put_row(0, 0, 100);
+  cluster.put_row(1, 1, 10);
+  rig.open(keys);
+  rig.run_until_rows(2);
+  const std::string saved = rig.checkpoint();
+  cluster.put_row(0, 2, 50);
+
+  rd_kafka_mock_broker_set_down(cluster.mock, 1);
+  rig.patient = true;
+  rig.open(keys, {saved});
+  rig.pass(hour);
+  CHECK(rig.checkpoint() == saved);
+  CHECK_FALSE(rig.idle);
+  rd_kafka_mock_broker_set_up(cluster.mock, 1);
+  rig.run_until_rows(3);
+  CHECK(sorted(rig.rows) == numbers(0, 3));
+  CHECK(rig.behind == Texts{"2"});
+}
+
 TEST_CASE("records that Kafka no longer has are an error, not a gap") {
   Cluster full(1);
   Cluster emptied(1);

@@ -90,6 +90,7 @@ void Rig::open(const std::string& keys, const Texts& saved) {
   use(keys);
   watermark = start_of_time;
   source = open_source(context, saved);
+  if (!patient) source->require_connection();
   source->set_waker([this] {
     std::lock_guard lock(mutex_);
     awake_ = true;

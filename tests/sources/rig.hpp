@@ -69,6 +69,7 @@ class Rig {
   std::shared_ptr<ManualClock> clock = std::make_shared<ManualClock>(origin_of_time + day);
   /// For the next `open`.
   ConnectorContext context;
+  bool patient = false;
   std::unique_ptr<Source> source;
 
   /// The first column of each row; `whole_rows` has them all.

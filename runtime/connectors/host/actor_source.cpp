@@ -1,8 +1,6 @@
 // The `actor` source. A host can't send its rows again, so a save holds those that have not been accepted
 // yet: a version byte and a count, then for each batch its fields (a count, then names and types) and its
 // rows.
-#include <fmt/core.h>
-
 #include "runtime/connectors/host/host_ports.hpp"
 #include "runtime/connectors/sources/connector.hpp"
 #include "runtime/state/codec.hpp"
@@ -11,14 +9,6 @@ namespace weir {
 namespace {
 
 constexpr std::uint8_t format_version = 1;
-
-/// The source's columns, under the names that the host gives them.
-std::vector<Field> host_fields(const Step& source) {
-  std::vector<Field> fields = source.output.fields;
-  for (std::size_t i = 0; i < fields.size(); ++i)
-    fields[i].name = source.as<SourceStep>()->columns[i].input_name;
-  return fields;
-}
 
 class ActorSource final : public Connector {
  public:

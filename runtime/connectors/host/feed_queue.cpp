@@ -24,11 +24,16 @@ std::size_t bytes_of(const Batch& batch) { return estimate_bytes(batch) + least_
 
 }  // namespace
 
+std::vector<Field> host_fields(const Step& source) {
+  std::vector<Field> fields = source.output.fields;
+  for (std::size_t i = 0; i < fields.size(); ++i)
+    fields[i].name = source.as<SourceStep>()->columns[i].input_name;
+  return fields;
+}
+
 Batch source_batch(const Step& source, const Batch& batch, std::span<const Field> fields) {
   const auto& spec = *source.as<SourceStep>();
-  std::vector<Field> wanted = source.output.fields;
-  for (std::size_t i = 0; i < wanted.size(); ++i) wanted[i].name = spec.columns[i].input_name;
-  Batch rows = conform(batch, fields, wanted);
+  Batch rows = conform(batch, fields, host_fields(source));
   if (!spec.event_time) return rows;
   rows.times = rows.columns[*spec.event_time];
   if (const std::uint8_t* valid = rows.times->validity()) {

@@ -12,6 +12,8 @@
 
 namespace weir {
 
+/// The source's columns, under the names that the host gives them.
+std::vector<Field> host_fields(const Step& source);
 /// The source's columns, with its event time, from a batch of the host's.
 Batch source_batch(const Step& source, const Batch& batch, std::span<const Field> fields);
 

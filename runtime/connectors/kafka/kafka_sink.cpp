@@ -1,11 +1,12 @@
 // One record for each row. On an updating stream a record is its key's latest row, and a tombstone says that
-// the key has none. A flush waits until the brokers have every record.
+// the key has none. A flush does not wait for the brokers: batches are held until all their records are
+// confirmed, and only a prepare waits for that.
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <cstring>
+#include <deque>
 
-#include "dsl/limits.hpp"
 #include "runtime/connectors/kafka/client.hpp"
 #include "runtime/connectors/sinks/outage.hpp"
 #include "runtime/connectors/sinks/sinks.hpp"
@@ -14,7 +15,13 @@
 namespace weir {
 namespace {
 
+using Steady = std::chrono::steady_clock;
+
 constexpr int poll_milliseconds = 50;
+/// A batch that stays unconfirmed for longer holds the job back.
+constexpr Patience longest_hold{1000};
+/// What even a batch of one row may keep in memory.
+constexpr std::size_t least_batch_bytes = 16 << 10;
 
 /// Comes before each record's key and value in an encoded batch.
 struct RecordSizes {
@@ -93,13 +100,26 @@ class RecordEncoder final : public Encoder {
   Buffer value_text_;
 };
 
+/// One batch on its way to the brokers.
+struct Shipment {
+  rd_kafka_resp_err_t& first_error;
+  std::size_t bytes = 0;
+  Steady::time_point sent = Steady::now();
+  std::size_t unconfirmed = 0;
+};
+
 void note_delivery(rd_kafka_t*, const rd_kafka_message_t* message, void*) {
-  auto& first_error = *static_cast<rd_kafka_resp_err_t*>(message->_private);
-  if (first_error == RD_KAFKA_RESP_ERR_NO_ERROR) first_error = message->err;
+  auto& shipment = *static_cast<Shipment*>(message->_private);
+  if (message->err == RD_KAFKA_RESP_ERR_NO_ERROR) {
+    --shipment.unconfirmed;
+  } else if (shipment.first_error == RD_KAFKA_RESP_ERR_NO_ERROR) {
+    shipment.first_error = message->err;
+  }
 }
 
 KafkaClient::Setup producer_setup() {
   return {.defaults = {{"enable.idempotence", "true"},
+                       {"linger.ms", "1"},
                        {"partitioner", "murmur2_random"},
                        {"queue.buffering.max.kbytes", "32768"},
                        {"queue.buffering.max.messages", "500000"},
@@ -113,7 +133,6 @@ class KafkaSink final : public Sink {
  public:
   explicit KafkaSink(const ConnectorContext& context)
       : step_(context.step),
-        all_or_nothing_(is_all_or_nothing(context)),
         outage_(context),
         topic_name_(sink_of(context).settings.text("topic")),
         client_(RD_KAFKA_PRODUCER, sink_of(context).settings, producer_setup()),
@@ -128,6 +147,9 @@ class KafkaSink final : public Sink {
 
   void write(const BatchPtr& batch, const BufferPtr& encoded, std::stop_token stop) override {
     if (rows_in(batch) == 0) return;
+    batches_.push_back(batch);
+    shipments_.push_back({first_error_, std::max(estimate_bytes(*batch), least_batch_bytes)});
+    shipped_bytes_ += shipments_.back().bytes;
     for (std::string_view records = encoded->view(); !records.empty();) {
       RecordSizes sizes;
       std::memcpy(&sizes, records.data(), sizeof sizes);
@@ -139,21 +161,29 @@ class KafkaSink final : public Sink {
       };
       std::string_view key = take(sizes.key);
       std::string_view value = take(sizes.value);
-      if (!produce(key, value)) {
-        wait_until(stop, [&] {
-          rd_kafka_poll(client_.get(), poll_milliseconds);
-          return produce(key, value);
-        });
-      }
+      if (!produce(key, value)) wait_until(stop, [&] { return produce(key, value); });
     }
     rd_kafka_poll(client_.get(), 0);
   }
 
   void flush(std::stop_token stop) override {
-    if (!all_or_nothing_) deliver(stop);
+    rd_kafka_poll(client_.get(), 0);
+    wait_until(stop, [this] {
+      drop_confirmed();
+      return shipments_.empty() ||
+             (shipped_bytes_ <= most_held_bytes && Steady::now() - shipments_.front().sent < longest_hold);
+    });
+    held_batches_ = batches_.size();
   }
-  std::size_t flush_bytes() const override { return 32 * limits::mebibyte; }
-  void prepare(Epoch, Cut, std::stop_token stop) override { deliver(stop); }
+  std::span<const BatchPtr> held() const override { return {batches_.data(), held_batches_}; }
+  void prepare(Epoch, Cut, std::stop_token stop) override {
+    wait_until(stop, [this] {
+      // Unlike a poll, this cuts linger.ms short.
+      rd_kafka_flush(client_.get(), poll_milliseconds);
+      drop_confirmed();
+      return shipments_.empty();
+    });
+  }
   std::string saved() const override { return {}; }
   void commit(Epoch, std::stop_token) override {}
   std::string trouble() const override { return outage_.cause(); }
@@ -171,7 +201,7 @@ class KafkaSink final : public Sink {
 
   void check_topic() {
     // A topic that the broker creates on demand takes a moment to appear.
-    const auto deadline = std::chrono::steady_clock::now() + connect_patience;
+    const auto deadline = Steady::now() + connect_patience;
     rd_kafka_resp_err_t error = RD_KAFKA_RESP_ERR_NO_ERROR;
     do {
       if (error != RD_KAFKA_RESP_ERR_NO_ERROR) wait_for(-1, 0, Patience(poll_milliseconds), {});
@@ -182,7 +212,7 @@ class KafkaSink final : public Sink {
       }
       error = metadata->topic_cnt > 0 ? metadata->topics[0].err : RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART;
       rd_kafka_metadata_destroy(metadata);
-    } while (error == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART && std::chrono::steady_clock::now() < deadline);
+    } while (error == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART && Steady::now() < deadline);
     if (error != RD_KAFKA_RESP_ERR_NO_ERROR && error != RD_KAFKA_RESP_ERR_LEADER_NOT_AVAILABLE) refuse(error);
   }
 
@@ -190,38 +220,42 @@ class KafkaSink final : public Sink {
   bool produce(std::string_view key, std::string_view value) {
     if (rd_kafka_produce(topic_.get(), RD_KAFKA_PARTITION_UA, RD_KAFKA_MSG_F_COPY,
                          const_cast<char*>(value.data()), value.size(), key.data(), key.size(),
-                         &first_error_) == 0) {
+                         &shipments_.back()) == 0) {
+      ++shipments_.back().unconfirmed;
       return true;
     }
     if (rd_kafka_last_error() != RD_KAFKA_RESP_ERR__QUEUE_FULL) refuse(rd_kafka_last_error());
     return false;
   }
 
-  void deliver(const std::stop_token& stop) {
-    wait_until(stop, [this] {
-      return rd_kafka_flush(client_.get(), poll_milliseconds) == RD_KAFKA_RESP_ERR_NO_ERROR;
-    });
+  void drop_confirmed() {
+    std::size_t count = 0;
+    for (; !shipments_.empty() && shipments_.front().unconfirmed == 0; shipments_.pop_front(), ++count)
+      shipped_bytes_ -= shipments_.front().bytes;
+    batches_.erase(batches_.begin(), batches_.begin() + static_cast<std::ptrdiff_t>(count));
+    held_batches_ -= std::min(held_batches_, count);
   }
 
-  /// `done` waits a little each time.
   void wait_until(const std::stop_token& stop, const std::function<bool()>& done) {
-    const auto started = std::chrono::steady_clock::now();
+    const Steady::time_point started = Steady::now();
     while (!done() && first_error_ == RD_KAFKA_RESP_ERR_NO_ERROR) {
-      if (stop.stop_requested() && all_or_nothing_)
-        throw Failure("gave up waiting for Kafka to take the rows");
       if (stop.stop_requested()) throw Abandoned{};
-      if (std::chrono::steady_clock::now() - started > stall_patience) outage_.begin(silence());
+      if (Steady::now() - started > stall_patience) outage_.begin(silence());
+      rd_kafka_poll(client_.get(), poll_milliseconds);
     }
     if (first_error_ != RD_KAFKA_RESP_ERR_NO_ERROR) refuse(first_error_);
     outage_.end();
   }
 
   StepRef step_;
-  /// Such a job waits for the brokers only at its end, and fails if it can't.
-  bool all_or_nothing_;
   Outage outage_;
   std::string topic_name_;
   rd_kafka_resp_err_t first_error_ = RD_KAFKA_RESP_ERR_NO_ERROR;
+  /// From the oldest that is not confirmed. The first `held_batches_` have been flushed.
+  std::vector<BatchPtr> batches_;
+  std::deque<Shipment> shipments_;
+  std::size_t held_batches_ = 0;
+  std::size_t shipped_bytes_ = 0;
   KafkaClient client_;
   std::unique_ptr<rd_kafka_topic_t, decltype(&rd_kafka_topic_destroy)> topic_;
 };

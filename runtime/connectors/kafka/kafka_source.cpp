@@ -25,6 +25,9 @@ using Moment = std::chrono::steady_clock::time_point;
 constexpr std::uint8_t state_version = 1;
 /// How long the others wait for a lagging partition whose next records are still on their way.
 constexpr auto wait_for_laggard = 200ms;
+/// For a question that can be asked again. A stop may have to wait this long.
+constexpr auto short_wait = 1s;
+constexpr auto pause_between_questions = 250ms;
 
 Moment now() { return std::chrono::steady_clock::now(); }
 
@@ -50,19 +53,15 @@ class KafkaSource final : public Connector {
         transcoder_(Transcoder::of(setup->settings())),
         inbox_(*this),
         topic_(setup->settings(), [this] { doorbell_.ring(); }) {
-    KafkaOffsets offsets = restore(saved);
-    partition_count_ = topic_.count_partitions(TopicReader::long_wait);
-    if (!offsets.empty() && offsets.rbegin()->first >= partition_count_) {
-      throw Failure(
-          fmt::format("the topic {} has fewer partitions than at the checkpoint, so it is not the same "
-                      "topic; run with --fresh to start over",
-                      topic_name_));
+    resumed_ = restore(saved);
+    for (auto [number, offset] : resumed_) {
+      if (is_mine(number)) accepted_[number] = offset;
     }
-    // After a checkpoint, an unknown partition is a new one, all of whose records are wanted.
-    if (offsets.empty())
-      offsets = topic_.find_start(setup->settings(), partition_count_, setup->context.step.plan->time_zone);
-    for (const Partition* partition : add_partitions(offsets))
-      accepted_[partition->number] = partition->next_offset;
+    try {
+      accepted_ = connect(short_wait);
+    } catch (const Unreachable&) {
+      disconnected_ = true;
+    }
     inbox_.on_room([this] { doorbell_.ring(); });
   }
 
@@ -72,26 +71,21 @@ class KafkaSource final : public Connector {
     watch_bell_.ring();
     if (reader_.joinable()) reader_.join();
     if (watcher_.joinable()) watcher_.join();
-    if (last_commit_) topic_.commit(*last_commit_, TopicReader::Wait::briefly);
+    if (last_commit_ && !disconnected_) topic_.commit(*last_commit_, TopicReader::Wait::briefly);
   }
 
+  void require_connection() override {
+    if (!disconnected_) return;
+    accepted_ = connect(TopicReader::long_wait);
+    announce(accepted_);
+  }
+
+  /// While none is known, the topic's own name holds the watermark.
   std::vector<std::string> partitions() const override {
-    std::vector<std::string> names;
-    for (const auto& [name, partition] : partitions_) names.push_back(name);
-    return names;
+    return disconnected_ && accepted_.empty() ? std::vector{topic_name_} : names_of(accepted_);
   }
 
-  void start() override {
-    auto guarded = [this](void (KafkaSource::*loop)()) {
-      try {
-        (this->*loop)();
-      } catch (const std::exception& error) {
-        inbox_.push(Piece::failure(error.what()));
-      }
-    };
-    reader_ = std::thread(guarded, &KafkaSource::read_partitions);
-    watcher_ = std::thread(guarded, &KafkaSource::watch_cluster);
-  }
+  void start() override { reader_ = spawn(&KafkaSource::run); }
 
   std::optional<Piece> poll() override { return inbox_.pop(); }
 
@@ -148,23 +142,95 @@ class KafkaSource final : public Connector {
     return offsets;
   }
 
-  /// Starts to fetch those of this share that are not being read yet.
-  std::vector<const Partition*> add_partitions(const KafkaOffsets& offsets) {
-    std::vector<const Partition*> added;
+  std::thread spawn(void (KafkaSource::*loop)()) {
+    return std::thread([this, loop] {
+      try {
+        (this->*loop)();
+      } catch (const std::exception& error) {
+        inbox_.push(Piece::failure(error.what()));
+      }
+    });
+  }
+
+  bool is_mine(std::int32_t number) const {
     SetupPtr current = setup();
+    return number % current->context.shares == current->context.share;
+  }
+
+  std::string name_of(std::int32_t number) const { return fmt::format("{}[{}]", topic_name_, number); }
+
+  std::vector<std::string> names_of(const KafkaOffsets& offsets) const {
+    std::vector<std::string> names;
+    for (const auto& [number, offset] : offsets) names.push_back(name_of(number));
+    return names;
+  }
+
+  /// Returns where this share's partitions start.
+  KafkaOffsets connect(std::chrono::milliseconds timeout) {
+    partition_count_ = topic_.count_partitions(timeout);
+    if (!resumed_.empty() && resumed_.rbegin()->first >= partition_count_) {
+      throw Failure(
+          fmt::format("the topic {} has fewer partitions than at the checkpoint, so it is not the same "
+                      "topic; run with --fresh to start over",
+                      topic_name_));
+    }
+    // After a checkpoint, an unknown partition is a new one, all of whose records are wanted.
+    if (!resumed_.empty()) return add_partitions(resumed_);
+    SetupPtr current = setup();
+    return add_partitions(
+        topic_.find_start(current->settings(), partition_count_, current->context.step.plan->time_zone));
+  }
+
+  /// Tells the driver of a connection that came after it had asked for the partitions.
+  void announce(const KafkaOffsets& starts) {
+    Piece piece{.partition = topic_name_, .opened = names_of(starts), .ends = Piece::Ends::partition};
+    piece.accepted = [this, starts](const Piece&, Micros) { accepted_ = starts; };
+    inbox_.push(std::move(piece));
+    topic_.take_connection_errors();
+    disconnected_ = false;
+  }
+
+  /// Without checkpoints a drain is how the job stops, and no later run would miss what it leaves unread.
+  bool gives_up() const { return drain_asked_ && disconnected_ && !setup()->context.state_dir; }
+
+  void wait_for_cluster() {
+    for (bool said = false; !stopping_ && !gives_up(); doorbell_.wait(-1, pause_between_questions)) {
+      const bool last_try = drain_asked_ && setup()->context.state_dir;
+      try {
+        announce(connect(last_try ? TopicReader::long_wait : short_wait));
+        if (said) setup()->log(Severity::info, "Kafka answers now");
+        return;
+      } catch (const Unreachable& down) {
+        if (last_try) throw;
+        if (!std::exchange(said, true))
+          setup()->log(Severity::warning, fmt::format("{}; the job waits for it", down.what()));
+        topic_.take_connection_errors();
+      }
+    }
+  }
+
+  void run() {
+    if (disconnected_) wait_for_cluster();
+    if (!disconnected_) watcher_ = spawn(&KafkaSource::watch_cluster);
+    read_partitions();
+  }
+
+  /// Starts to fetch those of this share that are not being read yet, and returns where they start.
+  KafkaOffsets add_partitions(const KafkaOffsets& offsets) {
+    KafkaOffsets added;
     for (std::int32_t count = partition_count_; partitions_seen_ < count; ++partitions_seen_) {
-      if (partitions_seen_ % current->context.shares != current->context.share) continue;
+      if (!is_mine(partitions_seen_)) continue;
       auto known = offsets.find(partitions_seen_);
       std::int64_t offset = known == offsets.end() ? RD_KAFKA_OFFSET_BEGINNING : known->second;
       std::unique_ptr<PartitionQueue> queue = topic_.read(partitions_seen_, offset);
-      std::string name = fmt::format("{}[{}]", topic_name_, partitions_seen_);
+      std::string name = name_of(partitions_seen_);
       std::lock_guard lock(partitions_mutex_);
       Partition& partition = partitions_[name];
       partition.number = partitions_seen_;
       partition.name = name;
       partition.queue = std::move(queue);
       partition.next_offset = offset;
-      added.push_back(&partition);
+      added[partitions_seen_] = offset;
     }
     return added;
   }
@@ -172,12 +238,12 @@ class KafkaSource final : public Connector {
   /// Asking the cluster may take long, so it has a thread apart from reading.
   void watch_cluster() {
     const std::chrono::milliseconds usual_pause = topic_.refresh_interval();
-    for (Moment due = now() + usual_pause; !stopping_; watch_bell_.wait(-1, 250ms)) {
+    for (Moment due = now() + usual_pause; !stopping_; watch_bell_.wait(-1, pause_between_questions)) {
       if (topic_.take_connection_errors()) set_connected(false);
       if (now() < due && !disconnected_) continue;
       due = now() + usual_pause;
       try {
-        partition_count_ = std::max<std::int32_t>(partition_count_, topic_.count_partitions(1s));
+        partition_count_ = std::max<std::int32_t>(partition_count_, topic_.count_partitions(short_wait));
         set_connected(true);
         doorbell_.ring();
       } catch (const Failure&) {
@@ -188,6 +254,7 @@ class KafkaSource final : public Connector {
 
   void set_connected(bool connected) {
     if (disconnected_.exchange(!connected) != connected) return;
+    doorbell_.ring();
     setup()->log(
         connected ? Severity::info : Severity::warning,
         connected ? "Kafka answers again" : "lost Kafka, and windows wait until it is back" + topic_.why());
@@ -196,13 +263,15 @@ class KafkaSource final : public Connector {
   void read_partitions() {
     bool draining = false;
     while (!stopping_) {
-      if (drain_asked_ && !draining)
+      if (gives_up()) return inbox_.push(Piece::end_of_input());
+      const bool begins_drain = drain_asked_ && !draining;
+      if (begins_drain)
         partition_count_ =
             std::max<std::int32_t>(partition_count_, topic_.count_partitions(TopicReader::long_wait));
-      Piece opening;
-      for (const Partition* partition : add_partitions({})) opening.opened.push_back(partition->name);
+      Piece opening{.opened = names_of(add_partitions({}))};
       if (!opening.opened.empty()) inbox_.push(std::move(opening));
-      if (drain_asked_ && !std::exchange(draining, true)) {
+      if (begins_drain) {
+        draining = true;
         for (auto& [name, partition] : partitions_)
           partition.drain_end = topic_.end_to_read(partition.number);
       }
@@ -266,6 +335,8 @@ class KafkaSource final : public Connector {
   Doorbell watch_bell_;
   Inbox inbox_;
   TopicReader topic_;
+  /// Of all shares, from the checkpoint.
+  KafkaOffsets resumed_;
   /// Only the reading thread adds to `partitions_`, and it reads them without the lock.
   mutable std::mutex partitions_mutex_;
   std::map<std::string, Partition> partitions_;

@@ -56,6 +56,22 @@ bool is_lasting(rd_kafka_resp_err_t error) {
   }
 }
 
+/// What a cluster that is down, or is still starting, answers to a question.
+bool is_outage(rd_kafka_resp_err_t error) {
+  switch (error) {
+    case RD_KAFKA_RESP_ERR__TRANSPORT:
+    case RD_KAFKA_RESP_ERR__TIMED_OUT:
+    case RD_KAFKA_RESP_ERR__TIMED_OUT_QUEUE:
+    case RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN:
+    case RD_KAFKA_RESP_ERR__WAIT_COORD:
+    case RD_KAFKA_RESP_ERR_LEADER_NOT_AVAILABLE:
+    case RD_KAFKA_RESP_ERR_NOT_LEADER_FOR_PARTITION:
+    case RD_KAFKA_RESP_ERR_COORDINATOR_LOAD_IN_PROGRESS:
+    case RD_KAFKA_RESP_ERR_COORDINATOR_NOT_AVAILABLE: return true;
+    default: return false;
+  }
+}
+
 }  // namespace
 
 PartitionQueue::PartitionQueue(rd_kafka_t* client, rd_kafka_topic_t* topic, std::int32_t partition,
@@ -126,8 +142,10 @@ std::string TopicReader::why() const {
 
 void TopicReader::check(rd_kafka_resp_err_t error, std::string_view doing) const {
   if (error == RD_KAFKA_RESP_ERR_NO_ERROR) return;
-  throw Failure(
-      fmt::format("cannot {} the Kafka topic {}: {}{}", doing, name_, rd_kafka_err2str(error), why()));
+  std::string message =
+      fmt::format("cannot {} the Kafka topic {}: {}{}", doing, name_, rd_kafka_err2str(error), why());
+  if (is_outage(error)) throw Unreachable(message);
+  throw Failure(message);
 }
 
 std::int32_t TopicReader::count_partitions(std::chrono::milliseconds timeout) const {

@@ -7,6 +7,7 @@
 #include <memory>
 
 #include "runtime/connectors/kafka/client.hpp"
+#include "runtime/connectors/unreachable.hpp"
 
 namespace weir {
 
@@ -47,6 +48,7 @@ class TopicReader {
   /// `on_input` is called from the library's threads when an empty queue gets something.
   TopicReader(const Settings& settings, std::function<void()> on_input);
 
+  /// Throws Unreachable if no broker answers in time.
   std::int32_t count_partitions(std::chrono::milliseconds timeout) const;
   /// How often to look for new partitions.
   std::chrono::milliseconds refresh_interval() const;

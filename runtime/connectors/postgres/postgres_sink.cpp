@@ -93,6 +93,7 @@ class PostgresSink final : public Sink {
   }
 
   Delivery delivery() const override { return context_.state_dir ? Delivery::on_commit : Delivery::on_flush; }
+  bool publishes_at_commit() const override { return true; }
   std::unique_ptr<Encoder> make_encoder() const override {
     return make_tuple_encoder(TupleShape(*context_.step));
   }

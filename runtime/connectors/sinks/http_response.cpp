@@ -12,8 +12,6 @@ namespace {
 namespace http = boost::beast::http;
 using Parser = http::response_parser<http::string_body>;
 
-constexpr std::size_t shown_body_bytes = 300;
-
 /// Feeds the parser until it has a whole message, leaving what follows in `unread`.
 void parse(Parser& parser, std::string& unread, ClientConnection& connection,
            const ClientConnection::Wait& wait) {
@@ -45,8 +43,8 @@ HttpAnswer read_http_answer(ClientConnection& connection, const ClientConnection
     }
     const auto& message = parser.get();
     if (message.result_int() < 200) continue;
-    return {message.result_int(), message.body().substr(0, shown_body_bytes),
-            message[http::field::retry_after], parser.is_done() && parser.keep_alive() && unread.empty()};
+    return {message.result_int(), message.body(), message[http::field::retry_after],
+            parser.is_done() && parser.keep_alive() && unread.empty()};
   }
 }
 

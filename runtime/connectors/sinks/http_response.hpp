@@ -9,7 +9,7 @@ namespace weir {
 
 struct HttpAnswer {
   unsigned status = 0;
-  /// Its first few hundred bytes.
+  /// Whole, so that a secret in it can be masked.
   std::string body;
   std::string retry_after;
   /// Whether the connection can take another request.

@@ -82,6 +82,8 @@ class PartsSink final : public TextSink {
     for (const fs::path& path : whole_) ::unlink(path.c_str());
   }
 
+  bool publishes_at_commit() const override { return true; }
+
   // Layout: the folder from the job's own, Progress (two u64), and the columns.
   std::string saved() const override {
     Writer writer = start_saved("parts");

@@ -1,4 +1,5 @@
-// Every kind of sink. A new one needs a line here, a row in sink.cpp and its keys in dsl/keys/sink_keys.cpp.
+// Every kind of sink. A new one needs a line here, a row in sink.cpp and its type and keys in
+// dsl/keys/sink_keys.cpp.
 #pragma once
 
 #include "runtime/connectors/sink.hpp"

@@ -5,7 +5,6 @@
 #include <mutex>
 #include <utility>
 
-#include "dsl/limits.hpp"
 #include "runtime/formats/rest_columns.hpp"
 #include "runtime/formats/row_printer.hpp"
 
@@ -13,7 +12,6 @@ namespace weir {
 namespace {
 
 constexpr std::size_t fair_sample_rows = 10'000;
-constexpr std::size_t most_sample_bytes = 32 * limits::mebibyte;
 /// Less text than this is worth copying to save a system call.
 constexpr std::size_t small_write = 64 << 10;
 
@@ -161,7 +159,7 @@ void TextSink::release_sample(const std::stop_token& stop) {
   }
   sampling_ = false;
   Buffer text;
-  for (const BatchPtr& batch : std::exchange(sample_, {})) text.append(encode_here(*batch)->view());
+  for (const BatchPtr& batch : sample_) text.append(encode_here(*batch)->view());
   if (table_) table_->measure(text.view());
   gather(text.view(), stop);
 }
@@ -172,7 +170,7 @@ void TextSink::write(const BatchPtr& batch, const BufferPtr& encoded, std::stop_
   sample_.push_back(batch);
   sample_rows_ += batch->rows();
   sample_bytes_ += estimate_bytes(*batch);
-  if (sample_rows_ >= fair_sample_rows || sample_bytes_ >= most_sample_bytes) release_sample(stop);
+  if (sample_rows_ >= fair_sample_rows || sample_bytes_ >= most_held_bytes) release_sample(stop);
 }
 
 void TextSink::gather(std::string_view rows, const std::stop_token& stop) {
@@ -193,13 +191,15 @@ void TextSink::put_gathered(const std::stop_token& stop) {
 }
 
 void TextSink::flush(std::stop_token stop) {
-  if (!sample_.empty() && !is_all_or_nothing(context_)) release_sample(stop);
+  if (sampling_ && !sample_.empty() && !is_all_or_nothing(context_)) release_sample(stop);
   // A live job shows its header before any row. One that fails at once shows nothing.
   if (!gathered_.empty() || (!sampling_ && context_.step.plan->live())) put_gathered(stop);
+  if (!sampling_) sample_.clear();
+  held_batches_ = sample_.size();
 }
 
 void TextSink::prepare(Epoch, Cut cut, std::stop_token stop) {
-  if (!sample_.empty() || (sampling_ && cut == Cut::finish)) release_sample(stop);
+  if (sampling_ && (!sample_.empty() || cut == Cut::finish)) release_sample(stop);
   if (!sampling_) put_gathered(stop);
 }
 

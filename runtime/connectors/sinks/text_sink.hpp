@@ -22,6 +22,7 @@ class TextSink : public Sink {
   std::unique_ptr<Encoder> make_encoder() const final;
   void write(const BatchPtr& batch, const BufferPtr& encoded, std::stop_token stop) final;
   void flush(std::stop_token stop) override;
+  std::span<const BatchPtr> held() const final { return {sample_.data(), held_batches_}; }
   void prepare(Epoch epoch, Cut cut, std::stop_token stop) override;
   void commit(Epoch, std::stop_token) override {}
   std::string trouble() const final { return outage_.cause(); }
@@ -61,7 +62,9 @@ class TextSink : public Sink {
   std::string header_;
   std::optional<TableAligner> table_;
   bool sampling_;
+  /// Kept until a flush has put it out, since that may be abandoned.
   std::vector<BatchPtr> sample_;
+  std::size_t held_batches_ = 0;
   std::size_t sample_rows_ = 0;
   std::size_t sample_bytes_ = 0;
   bool told_of_strays_ = false;

@@ -1,6 +1,6 @@
 // What is particular to one type of source: where pieces come from, and how to go back to a position.
 // Watermarks, line numbers, bad rows and batch sizes are the driver's. A new type of source is a Connector,
-// a row in the table in source.cpp, and its keys in dsl/keys/source_keys.cpp.
+// a row in the table in source.cpp, and its type and keys in dsl/keys/source_keys.cpp.
 //
 // Virtual calls come from the source's thread, and must not block.
 #pragma once
@@ -41,6 +41,8 @@ class Connector {
   explicit Connector(SetupPtr setup) : setup_(std::move(setup)) {}
   virtual ~Connector() = default;
 
+  /// As Source::require_connection, so it may block.
+  virtual void require_connection() {}
   /// Those that hold the watermark from the start. Asked once, before the first poll.
   virtual std::vector<std::string> partitions() const { return {setup()->spec().type}; }
   /// Called before the first poll or drain, when the rest of the job is ready.

@@ -7,6 +7,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "dsl/connector_types.hpp"
 #include "runtime/connectors/sources/remarks.hpp"
 #include "runtime/connectors/sources/transcoder.hpp"
 #include "runtime/connectors/watermarks.hpp"
@@ -151,8 +152,8 @@ std::optional<Micros> earlier(std::optional<Micros> a, std::optional<Micros> b) 
 
 class Driver final : public Source {
  public:
-  Driver(const SourceType& type, const ConnectorContext& context, Restored restored)
-      : type_(type),
+  Driver(const SourceCode& code, const ConnectorContext& context, Restored restored)
+      : code_(code),
         setup_(make_setup(context)),
         watermarks_(setup_->spec(), restored.watermark),
         saved_watermarks_(std::move(restored.partitions)),
@@ -161,15 +162,18 @@ class Driver final : public Source {
         must_announce_(restored.any || context.shares > 1) {
     watermarks_.configure(*context.step.plan, context.step.index);
     // A finished file is opened all the same, to see that it is still the one that was read.
-    bool has_input = (context.share == 0 || type.sharing == SourceType::Sharing::partitions) &&
-                     (!all_polled_ || setup_->spec().bounded);
-    connector_ = has_input ? type.open(setup_, restored.positions) : std::make_unique<NoInput>(setup_);
+    bool has_input =
+        (context.share == 0 || source_type(code.type).sharing == SourceType::Sharing::partitions) &&
+        (!all_polled_ || setup_->spec().bounded);
+    connector_ = has_input ? code.open(setup_, restored.positions) : std::make_unique<NoInput>(setup_);
     address_ = connector_->address();
     if (!address_.empty()) setup_->log(Severity::info, "listening on " + address_);
     open(connector_->partitions(), context.clock->now());
   }
 
   ~Driver() override { connector_->set_waker({}); }
+
+  void require_connection() override { connector_->require_connection(); }
 
   void set_waker(std::function<void()> wake) override { connector_->set_waker(std::move(wake)); }
 
@@ -234,7 +238,7 @@ class Driver final : public Source {
   std::string save(Epoch epoch) override {
     Writer writer;
     writer.put(state_version);
-    writer.put_text(type_.name);
+    writer.put_text(code_.type);
     writer.put(watermarks_.watermark());
     std::vector<std::string> partitions = watermarks_.partitions();
     writer.put<std::uint64_t>(partitions.size());
@@ -271,7 +275,7 @@ class Driver final : public Source {
   SetupPtr make_setup(const ConnectorContext& context) const {
     // An unknown encoding should fail now, not at the first input.
     Transcoder::of(context.step->as<SourceStep>()->settings);
-    DecoderPtr decoder = type_.make_decoder != nullptr ? type_.make_decoder(context.step) : nullptr;
+    DecoderPtr decoder = code_.make_decoder != nullptr ? code_.make_decoder(context.step) : nullptr;
     return std::make_shared<const SourceSetup>(SourceSetup{context, std::move(decoder)});
   }
 
@@ -363,7 +367,7 @@ class Driver final : public Source {
     output.idle = !setup_->spec().bounded && watermarks_.idle();
   }
 
-  const SourceType& type_;
+  const SourceCode& code_;
   SetupPtr setup_;
   Watermarks watermarks_;
   /// Of partitions that have not been opened again yet.
@@ -384,9 +388,9 @@ class Driver final : public Source {
 
 }  // namespace
 
-std::unique_ptr<Source> drive(const SourceType& type, const ConnectorContext& context,
+std::unique_ptr<Source> drive(const SourceCode& code, const ConnectorContext& context,
                               std::span<const std::string> saved) {
-  return std::make_unique<Driver>(type, context, restore(type.name, saved));
+  return std::make_unique<Driver>(code, context, restore(code.type, saved));
 }
 
 }  // namespace weir

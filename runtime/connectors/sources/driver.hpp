@@ -6,22 +6,16 @@
 
 namespace weir {
 
-/// One value of a source's `type`.
-struct SourceType {
-  /// Whether the partitions can be shared out among nodes. If not, share 0 reads everything.
-  enum class Sharing : std::uint8_t { single, partitions };
-  enum class Place : std::uint8_t { anywhere, its_node };
-
-  std::string_view name;
+/// What runs one `type` of source.
+struct SourceCode {
+  std::string_view type;
   ConnectorPtr (*open)(const SetupPtr&, SavedPositions);
   /// Null for a source that reads no text.
   DecoderPtr (*make_decoder)(const StepRef&);
-  Sharing sharing;
-  Place place;
 };
 
-/// `type` must outlive the source.
-std::unique_ptr<Source> drive(const SourceType& type, const ConnectorContext& context,
+/// `code` must outlive the source.
+std::unique_ptr<Source> drive(const SourceCode& code, const ConnectorContext& context,
                               std::span<const std::string> saved);
 
 }  // namespace weir
