@@ -1,11 +1,16 @@
-// A column is: type (3 bytes), row count (u64), validity (a text: empty, or a byte a row), then its values
-// as one text. Strings are their u32 lengths as one text, then their bytes as another.
+// A column is: type (3 bytes), row count (u64), a byte that says if validity follows, and then runs of words
+// (word_run.cpp). Validity is a run of 1s and 0s. A 64-bit value is one word. A 128-bit one is a signed word
+// in one run, and in the next what is left over, in units of 2^64. Strings are a run of their lengths, then
+// their bytes as one text.
 //
 // A batch is: row count (u64; nothing follows a 0), column count (u64), then each column and then times,
 // watermarks, changes and positions, each behind a Presence byte.
 #include "runtime/state/codec.hpp"
 
 #include <algorithm>
+#include <functional>
+
+#include "runtime/state/word_run.hpp"
 
 namespace weir {
 namespace {
@@ -22,6 +27,93 @@ bool is_sound(Type type) {
   return type.precision >= 1 && type.precision <= 38 && type.scale <= type.precision;
 }
 
+using UInt128 = unsigned __int128;
+
+/// Writes the slots that `SlotOf` gives for rows 0 to `rows`.
+template <class SlotOf>
+class ColumnWriter {
+ public:
+  ColumnWriter(Writer& out, std::size_t rows, SlotOf slot_of)
+      : out_(out), rows_(rows), slot_of_(slot_of), words_(rows * sizeof(std::int64_t)) {}
+
+  void put(const Column& column) {
+    out_.put(column.type());
+    out_.put<std::uint64_t>(rows_);
+    out_.put<std::uint8_t>(column.validity() != nullptr);
+    if (column.validity() != nullptr) put_run(column.validity(), std::identity());
+    switch (column.storage()) {
+      case Storage::i64: return put_run(column.data<std::int64_t>(), std::identity());
+      case Storage::f64:
+        return put_run(column.data<double>(),
+                       [](double value) { return std::bit_cast<std::int64_t>(value); });
+      case Storage::text: return put_strings(column.data<std::string_view>());
+      case Storage::i128: break;
+    }
+    put_run(column.data<UInt128>(), std::identity());
+    put_run(column.data<UInt128>(), [](UInt128 value) { return (value + (UInt128{1} << 63)) >> 64; });
+  }
+
+ private:
+  template <class T, class WordOf>
+  void put_run(const T* values, WordOf word_of) {
+    auto* words = words_.as<std::int64_t>();
+    for (std::size_t row = 0, rows = rows_; row < rows; ++row)
+      words[row] = static_cast<std::int64_t>(word_of(values[slot_of_(row)]));
+    put_word_run(out_, words_);
+  }
+
+  void put_strings(const std::string_view* strings) {
+    std::size_t total = 0;
+    put_run(strings, [&](std::string_view text) {
+      total += text.size();
+      return text.size();
+    });
+    out_.put_text_in_place(total, [strings, rows = rows_, slot_of = slot_of_](char* to) {
+      for (std::size_t row = 0; row < rows; ++row) {
+        std::string_view text = strings[slot_of(row)];
+        // A short string moves as one block, which Buffer's padding allows.
+        if (text.size() > Writer::slack) {
+          std::memcpy(to, text.data(), text.size());
+        } else if (!text.empty()) {
+          std::memcpy(to, text.data(), Writer::slack);
+        }
+        to += text.size();
+      }
+    });
+  }
+
+  Writer& out_;
+  std::size_t rows_;
+  SlotOf slot_of_;
+  Buffer words_;
+};
+
+Buffer get_words(Reader& in, std::size_t rows) {
+  Buffer words(rows * sizeof(std::uint64_t));
+  get_word_run(in, words.data(), rows);
+  return words;
+}
+
+void get_strings(Reader& in, Column& column) {
+  Buffer lengths = get_words(in, column.size());
+  std::string_view text = column.store_text(in.get_text());
+  auto* string = column.data<std::string_view>();
+  for (std::uint64_t length : std::span(lengths.as<std::uint64_t>(), column.size())) {
+    Reader::require(length <= text.size());
+    *string++ = {text.data(), length};
+    text.remove_prefix(length);
+  }
+}
+
+void get_wide_numbers(Reader& in, Column& column) {
+  Buffer low = get_words(in, column.size());
+  Buffer high = get_words(in, column.size());
+  for (std::size_t row = 0; row < column.size(); ++row) {
+    column.data<UInt128>()[row] =
+        (UInt128{high.as<std::uint64_t>()[row]} << 64) + Int128{low.as<std::int64_t>()[row]};
+  }
+}
+
 }  // namespace
 
 void Writer::put_fields(std::span<const Field> fields) {
@@ -33,43 +125,20 @@ void Writer::put_fields(std::span<const Field> fields) {
 }
 
 void Writer::put_column(const Column& column) {
-  put(column.type());
-  put<std::uint64_t>(column.size());
-  put_array(std::span(column.validity(), column.validity() != nullptr ? column.size() : 0));
-  if (column.storage() != Storage::text) {
-    put_text({column.data<char>(), column.size() * width_of(column.storage())});
-    return;
-  }
-  std::vector<std::uint32_t> lengths(column.size());
-  std::uint64_t total = 0;
-  for (std::size_t row = 0; row < lengths.size(); ++row) {
-    total += lengths[row] = static_cast<std::uint32_t>(column.data<std::string_view>()[row].size());
-  }
-  put_array(std::span<const std::uint32_t>(lengths));
-  put(total);
-  // Short strings move as one 16-byte block, which Buffer's padding allows.
-  constexpr std::size_t block = 16;
-  std::size_t start = bytes_.size();
-  bytes_.resize(start + total + block);
-  char* out = bytes_.data() + start;
-  for (std::string_view text : values_of<std::string_view>(column)) {
-    if (text.size() > block) {
-      std::memcpy(out, text.data(), text.size());
-    } else if (!text.empty()) {
-      std::memcpy(out, text.data(), block);
-    }
-    out += text.size();
-  }
-  bytes_.resize(start + total);
+  ColumnWriter(*this, column.size(), std::identity()).put(column);
 }
 
 void Writer::put_batch(const BatchPtr& batch) {
   put<std::uint64_t>(rows_in(batch));
   if (rows_in(batch) == 0) return;
-  reserve(size() + estimate_bytes(*batch));
+  reserve(size() + estimate_bytes(*batch) / 2);
   auto put_part = [&](const ColumnPtr& part) {
     put(part ? Presence::present : Presence::absent);
-    if (part) put_column(*batch->dense(part));
+    if (!part) return;
+    if (!batch->selection) return put_column(*part);
+    ColumnWriter(*this, batch->rows(), [slots = batch->selection->data()](std::size_t row) {
+      return slots[row];
+    }).put(*part);
   };
   put<std::uint64_t>(batch->columns.size());
   for (const ColumnPtr& column : batch->columns) {
@@ -98,27 +167,17 @@ std::vector<Field> Reader::get_fields() {
 std::shared_ptr<Column> Reader::get_column() {
   auto type = get<Type>();
   require(is_sound(type));
-  std::size_t rows = get_count();
-  std::string_view validity = get_text();
-  std::string_view values = get_text();
-  bool is_text = storage_of(type) == Storage::text;
-  require(validity.empty() || validity.size() == rows);
-  require(values.size() == rows * (is_text ? sizeof(std::uint32_t) : width_of(storage_of(type))));
+  auto rows = get<std::uint64_t>();
+  require(rows / 8 <= remaining());
+  Buffer validity = get_flag() ? get_words(*this, rows) : Buffer();
   auto column = make_column(type, rows);
-  if (is_text) {
-    std::string_view text = column->store_text(get_text());
-    for (std::size_t row = 0; row < rows; ++row) {
-      std::uint32_t length = 0;
-      std::memcpy(&length, values.data() + row * sizeof length, sizeof length);
-      require(length <= text.size());
-      column->data<std::string_view>()[row] = {text.data(), length};
-      text.remove_prefix(length);
-    }
-  } else {
-    values.copy(column->data<char>(), values.size());
+  switch (column->storage()) {
+    case Storage::text: get_strings(*this, *column); break;
+    case Storage::i128: get_wide_numbers(*this, *column); break;
+    default: get_word_run(*this, column->data<char>(), rows);
   }
-  for (std::size_t row = 0; row < validity.size(); ++row) {
-    if (validity[row] == 0) column->set_null(row);
+  for (std::size_t row = 0; row < validity.size() / sizeof(std::uint64_t); ++row) {
+    if (validity.as<std::uint64_t>()[row] == 0) column->set_null(row);
   }
   return column;
 }

@@ -28,6 +28,17 @@ class Writer {
     put<std::uint64_t>(text.size());
     bytes_.append(text);
   }
+  /// How far past a text's end `put_text_in_place` may write.
+  static constexpr std::size_t slack = 16;
+  /// A text of `size` bytes, which `fill` writes to the pointer that it is given.
+  template <class Fill>
+  void put_text_in_place(std::size_t size, Fill fill) {
+    put<std::uint64_t>(size);
+    std::size_t start = bytes_.size();
+    bytes_.resize(start + size + slack);
+    fill(bytes_.data() + start);
+    bytes_.resize(start + size);
+  }
   template <class T>
   void put_array(std::span<const T> values) {
     static_assert(std::is_trivially_copyable_v<T>);

@@ -124,7 +124,9 @@ TEST_CASE("compaction shortens a chain and keeps the changes that came meanwhile
   std::unique_ptr<Operator> kernel = make_operator(step);
   auto add_keys = [&](std::int64_t first, std::size_t count) {
     auto ids = make_column(Type::integer(), count);
-    for (std::size_t row = 0; row < count; ++row) ids->data<std::int64_t>()[row] = first + std::int64_t(row);
+    // Far apart, so that a save is too large to stay in the manifest.
+    for (std::size_t row = 0; row < count; ++row)
+      ids->data<std::int64_t>()[row] = (first + std::int64_t(row)) << 40;
     kernel->push(make_transform(step)->apply(share({.slots = count, .columns = {ids}}), 0), 0);
     kernel->advance(start_of_time, 0);
     while (kernel->pull(count)) {
