@@ -20,8 +20,9 @@ using namespace std::chrono_literals;
 using Moment = std::chrono::steady_clock::time_point;
 using Outcome = Transfer::Outcome;
 
-/// How much a drain takes from a client that never pauses: more than both ends' socket buffers hold.
-constexpr std::size_t drain_bytes = 16 << 20;
+/// How much a drain takes from a client that never pauses: more than both ends' socket buffers hold, which
+/// Linux lets grow to 32 and 4 MiB.
+constexpr std::size_t drain_bytes = 64 << 20;
 
 Moment now() { return std::chrono::steady_clock::now(); }
 
