@@ -12,7 +12,7 @@ namespace weir {
 class NodeServer {
  public:
   /// Throws Failure if it can't listen.
-  NodeServer(const ListenAddress& address, Log log);
+  NodeServer(const ListenAddress& address, const Log& log);
   /// Drops every job's actors.
   ~NodeServer();
 

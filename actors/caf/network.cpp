@@ -6,9 +6,10 @@
 #include <caf/openssl/manager.hpp>
 #include <caf/openssl/publish.hpp>
 #include <caf/openssl/remote_actor.hpp>
+#include <mutex>
+#include <set>
 
 #include "actors/caf/scheduler.hpp"
-#include "actors/caf/tls_errors.hpp"
 #include "actors/cluster/certificates.hpp"
 #include "actors/cluster/probe.hpp"
 
@@ -23,18 +24,46 @@ constexpr int connection_attempts = 10;
 caf::timespan span_of(Micros length) { return std::chrono::microseconds(length); }
 
 class NetworkThreads final : public seam::ThreadHook {
-  void started() override { isolate_tls_errors_on_this_thread(); }
+ public:
+  explicit NetworkThreads(OnRefusal on_refusal) : on_refusal_(std::move(on_refusal)) {}
+
+ private:
+  void started() override { hook_tls_on_this_thread(on_refusal_); }
+
+  OnRefusal on_refusal_;
+};
+
+/// The addresses whose gateways are alive. CAF answers for those without dialling. Thread-safe.
+class Connected {
+ public:
+  bool has(const std::string& address) const {
+    std::lock_guard lock(mutex_);
+    return addresses_.contains(address);
+  }
+
+  void add(const std::string& address, const caf::actor& gateway) {
+    if (std::lock_guard lock(mutex_); !addresses_.insert(address).second) return;
+    gateway->attach_functor([this, address] {
+      std::lock_guard lock(mutex_);
+      addresses_.erase(address);
+    });
+  }
+
+ private:
+  mutable std::mutex mutex_;
+  std::set<std::string> addresses_;
 };
 
 }  // namespace
 
 struct Network::Parts {
   Certificates certificates = own_certificates();
+  Connected connected;
   caf::actor_system_config config;
   std::optional<caf::actor_system> system;
 };
 
-Network::Network(std::size_t workers) : parts_(std::make_unique<Parts>()) {
+Network::Network(std::size_t workers, OnRefusal on_refusal) : parts_(std::make_unique<Parts>()) {
   caf::actor_system_config& config = parts_->config;
   config.load<caf::io::middleman>();
   config.load<caf::openssl::manager>();
@@ -45,7 +74,7 @@ Network::Network(std::size_t workers) : parts_(std::make_unique<Parts>()) {
   seam::set(config, "middleman.workers", std::size_t{0});
   const Certificates& files = parts_->certificates;
   seam::use_certificates(config, files.certificate, files.key, files.authority);
-  config.add_thread_hook<NetworkThreads>();
+  config.add_thread_hook<NetworkThreads>(std::move(on_refusal));
   parts_->system.emplace(config);
   // Without certificates CAF would quietly accept anybody.
   if (!system().openssl_manager().authentication_enabled())
@@ -66,13 +95,19 @@ std::uint16_t Network::publish(const Address& gateway, const ListenAddress& addr
   return *port;
 }
 
+bool Network::is_connected(const std::string& address) const { return parts_->connected.has(address); }
+
 Address Network::connect(const std::string& address) {
   std::optional<ListenAddress> parsed = ListenAddress::parse(address);
   if (!parsed) throw Failure("the address is not of the form host:port");
-  probe(*parsed, parts_->certificates);
+  if (!is_connected(address)) probe_port(*parsed);
   for (int attempt = 1;; ++attempt) {
     auto gateway = caf::openssl::remote_actor(system(), parsed->host, parsed->port);
-    if (gateway) return std::make_shared<const ActorHandle>(ActorHandle{*gateway});
+    if (gateway) {
+      parts_->connected.add(address, *gateway);
+      return std::make_shared<const ActorHandle>(ActorHandle{*gateway});
+    }
+    if (attempt == 1) probe_tls(*parsed, parts_->certificates);
     if (attempt < connection_attempts) continue;
     throw Failure(
         fmt::format("it has this cluster's certificate, but CAF could not connect: is it a weir node on the "

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "actors/caf/post.hpp"
+#include "actors/caf/tls_hooks.hpp"
 #include "dsl/listen_address.hpp"
 
 namespace weir::actors {
@@ -15,15 +16,17 @@ inline constexpr Micros silence_before_loss = 4 * second;
 
 class Network {
  public:
-  explicit Network(std::size_t workers);
+  explicit Network(std::size_t workers, OnRefusal on_refusal = {});
   /// Waits until the system's actors have ended.
   ~Network();
 
   caf::actor_system& system();
   /// Returns the port.
   std::uint16_t publish(const Address& gateway, const ListenAddress& address);
-  /// The gateway at "host:port". Thread-safe, and blocks for a bounded time.
+  /// The gateway at "host:port". Thread-safe, and blocks for a bounded time unless it is connected.
   Address connect(const std::string& address);
+  /// Whether `connect` has succeeded, and that gateway has not been lost since.
+  bool is_connected(const std::string& address) const;
 
  private:
   struct Parts;

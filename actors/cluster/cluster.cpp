@@ -29,6 +29,10 @@ class LauncherGateway final : public Gateway {
   Address welcomes_;
 };
 
+[[noreturn]] void fail_to_use(const std::string& name, const std::string& address, const Failure& cause) {
+  throw Failure(fmt::format("cannot use node {} at {}: {}", name, address, cause.what()));
+}
+
 }  // namespace
 
 Cluster::Cluster(HostSetup local, Address coordinator)
@@ -57,31 +61,61 @@ void Cluster::go_online() {
                    std::make_unique<LauncherGateway>(job_, coordinator_, switchboard_, welcomes_->address()));
 }
 
-Cluster::Member Cluster::greet(const std::string& address) {
-  Address gateway = network_->connect(address);
-  if (std::optional<std::string> twin = address_of(gateway)) throw Failure("it is the same node as " + *twin);
+// A busy node may be slow to answer, so it is given up soon only if its connection is lost.
+std::optional<Frame> Cluster::greet(const Address& gateway, const std::string& address) {
+  constexpr Micros patience = 30 * second;
+  constexpr Micros look_again = 100 * millisecond;
   send_frame(gateway,
              {job_, protocol_version, static_cast<std::uint32_t>(FrameKind::hello), 0, address, gateway_});
-  while (std::shared_ptr<Message> message = welcomes_->receive(silence_before_loss)) {
-    const Frame& welcome = std::get<Frame>(*message);
-    if (!same_actor(welcome.sender, gateway)) continue;
-    if (welcome.run == protocol_version) return {std::make_shared<Peer>(gateway, job_), welcome.copy};
+  for (Micros deadline = steady_now() + patience; network_->is_connected(address);) {
+    std::shared_ptr<Message> welcome = welcomes_->receive(look_again);
+    if (welcome && same_actor(std::get<Frame>(*welcome).sender, gateway)) return std::get<Frame>(*welcome);
+    if (steady_now() > deadline) throw Failure("it is connected, but did not answer");
+  }
+  return std::nullopt;
+}
+
+Cluster::Member Cluster::enlist(const std::string& address) {
+  constexpr int attempts = 3;
+  for (int attempt = 0; attempt < attempts; ++attempt) {
+    Address gateway = network_->connect(address);
+    if (std::optional<std::string> twin = address_of(gateway))
+      throw Failure("it is the same node as " + *twin);
+    std::optional<Frame> welcome = greet(gateway, address);
+    if (!welcome) continue;
+    if (welcome->run == protocol_version)
+      return {std::make_shared<Peer>(network_->system(), gateway, job_), welcome->copy};
     throw Failure(
         fmt::format("it speaks protocol {}, and this weir speaks {}; run the same version on every machine",
-                    welcome.run, protocol_version));
+                    welcome->run, protocol_version));
   }
-  throw Failure("it did not answer");
+  throw Failure("the connection was lost before it answered");
 }
 
 void Cluster::join(const std::string& name, const std::string& address) {
   if (has(address)) return;
   if (!network_) go_online();
   try {
-    Member member = greet(address);
+    Member member = enlist(address);
     std::lock_guard lock(members_mutex_);
     members_[address] = std::move(member);
   } catch (const Failure& failure) {
-    throw Failure(fmt::format("cannot use node {} at {}: {}", name, address, failure.what()));
+    fail_to_use(name, address, failure);
+  }
+}
+
+void Cluster::join_all(const std::map<std::string, std::string>& nodes) {
+  if (!nodes.empty() && !network_) go_online();
+  std::vector<std::future<Address>> dialling;
+  for (const auto& node : nodes)
+    dialling.push_back(std::async(std::launch::async, [&] { return network_->connect(node.second); }));
+  for (auto dialled = dialling.begin(); const auto& [name, address] : nodes) {
+    try {
+      (dialled++)->get();
+    } catch (const Failure& failure) {
+      fail_to_use(name, address, failure);
+    }
+    join(name, address);
   }
 }
 

@@ -20,6 +20,8 @@ class Cluster {
 
   /// Does nothing for a member. Blocks for a bounded time, and throws Failure naming the node.
   void join(const std::string& name, const std::string& address);
+  /// Joins nodes by name and address, dialling them all at once.
+  void join_all(const std::map<std::string, std::string>& nodes);
   /// The node drops the job's actors, if it still hears us.
   void leave(const std::string& address);
   bool has(const std::string& address) const { return address.empty() || members_.contains(address); }
@@ -39,7 +41,9 @@ class Cluster {
   };
 
   void go_online();
-  Member greet(const std::string& address);
+  /// The node's welcome, or nothing if the connection is lost first.
+  std::optional<Frame> greet(const Address& gateway, const std::string& address);
+  Member enlist(const std::string& address);
 
   Address coordinator_;
   std::shared_ptr<Switchboard> switchboard_;

@@ -22,8 +22,10 @@ void Gateway::route(Frame& frame) {
   auto found = routes_.find(frame.job);
   if (found == routes_.end()) return;
   Route& route = found->second;
-  if (kind != FrameKind::control && kind != FrameKind::fragment)
-    return route.switchboard->forward(std::move(frame));
+  if (kind == FrameKind::traffic) {
+    for (Frame& inner : unbundle(frame)) route.switchboard->forward(std::move(inner));
+    return;
+  }
   route.fragments[frame.copy] += frame.bytes;
   if (kind == FrameKind::fragment) return;
   frame.bytes = std::move(route.fragments.extract(frame.copy).mapped());

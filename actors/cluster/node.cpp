@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <utility>
+
 #include "actors/caf/network.hpp"
 #include "actors/cluster/gateway.hpp"
 #include "actors/machine.hpp"
@@ -32,12 +34,14 @@ class NodeGateway final : public Gateway {
   }
 
   void admit(const Frame& hello) {
-    auto launcher = std::make_shared<Peer>(hello.sender, hello.job);
+    auto launcher = std::make_shared<Peer>(network_.system(), hello.sender, hello.job);
     HostSetup setup{.system = &network_.system(), .address = hello.bytes};
     setup.notify = [launcher](Notice notice) { launcher->send_control(std::move(notice)); };
     setup.reach = [launcher, &network = network_, job = hello.job](const NodeInfo& node) {
       try {
-        return node.address.empty() ? launcher : std::make_shared<Peer>(network.connect(node.address), job);
+        return node.address.empty()
+                   ? launcher
+                   : std::make_shared<Peer>(network.system(), network.connect(node.address), job);
       } catch (const Failure& failure) {
         throw Failure(fmt::format("cannot reach node {} at {}: {}", node.name, node.address, failure.what()));
       }
@@ -83,23 +87,32 @@ class NodeGateway final : public Gateway {
   std::map<std::uint64_t, std::shared_future<void>> leaving_;
 };
 
+/// A peer that keeps trying is named once.
+OnRefusal log_refusals(Log log) {
+  return [log = std::move(log), last = std::string()](const std::string& host,
+                                                      const std::string& cause) mutable {
+    std::string message = fmt::format("turned away a peer at {}: {}", host, cause);
+    if (std::exchange(last, message) != message) log(Severity::warning, "", message);
+  };
+}
+
 }  // namespace
 }  // namespace actors
 
 struct NodeServer::Parts {
-  explicit Parts(Log log)
-      : gateway(actors::spawn(network.system(),
-                              std::make_unique<actors::NodeGateway>(network, std::move(log)))) {}
+  explicit Parts(const Log& log)
+      : network(actors::available_cores(), actors::log_refusals(log)),
+        gateway(actors::spawn(network.system(), std::make_unique<actors::NodeGateway>(network, log))) {}
   ~Parts() { actors::send(gateway, actors::Halt{}); }
 
-  actors::Network network{actors::available_cores()};
+  actors::Network network;
   actors::Address gateway;
   std::uint16_t port = 0;
 };
 
-NodeServer::NodeServer(const ListenAddress& address, Log log) {
+NodeServer::NodeServer(const ListenAddress& address, const Log& log) {
   register_types();
-  parts_ = std::make_unique<Parts>(std::move(log));
+  parts_ = std::make_unique<Parts>(log);
   parts_->port = parts_->network.publish(parts_->gateway, address);
 }
 

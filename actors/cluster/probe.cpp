@@ -9,40 +9,57 @@
 #include "dsl/types.hpp"
 
 namespace weir::actors {
+namespace {
 
-void probe(const ListenAddress& address, const Certificates& certificates) {
-  namespace asio = boost::asio;
-  using boost::system::error_code;
+namespace asio = boost::asio;
+using asio::ip::tcp;
+using boost::system::error_code;
+
+/// Gives `begin` a handler for the operation that it starts, and returns that operation's outcome.
+template <class Begin>
+error_code await(asio::io_context& io, Begin begin) {
   constexpr std::chrono::seconds patience{3};
+  std::optional<error_code> outcome;
+  begin([&](const error_code& error, const auto&... /*more*/) { outcome = error; });
+  io.restart();
+  io.run_for(patience);
+  if (!outcome) throw Failure(fmt::format("it did not answer within {} s", patience.count()));
+  return *outcome;
+}
 
+void dial(asio::io_context& io, tcp::socket& socket, const ListenAddress& address) {
+  error_code error;
+  auto endpoints = tcp::resolver(io).resolve(address.host, std::to_string(address.port), error);
+  if (error) throw Failure(error.message());
+  error = await(io, [&](auto done) { asio::async_connect(socket, endpoints, done); });
+  if (error) throw Failure(fmt::format("{}; is `weir node` listening there?", error.message()));
+}
+
+}  // namespace
+
+void probe_port(const ListenAddress& address) {
+  asio::io_context io;
+  tcp::socket socket(io);
+  dial(io, socket, address);
+}
+
+void probe_tls(const ListenAddress& address, const Certificates& certificates) {
   asio::io_context io;
   asio::ssl::context tls(asio::ssl::context::tls_client);
   tls.load_verify_file(certificates.authority);
   tls.use_certificate_chain_file(certificates.certificate);
   tls.use_private_key_file(certificates.key, asio::ssl::context::pem);
   tls.set_verify_mode(asio::ssl::verify_peer);
-  asio::ssl::stream<asio::ip::tcp::socket> stream(io, tls);
-
-  error_code unknown;
-  auto endpoints = asio::ip::tcp::resolver(io).resolve(address.host, std::to_string(address.port), unknown);
-  if (unknown) throw Failure(unknown.message());
-  std::string fault = fmt::format("it did not answer within {} s", patience.count());
-  auto on_handshake = [&](const error_code& error) {
-    if (!error) return fault.clear();
-    fault = fmt::format("it is not a weir node: TLS failed ({})", error.message());
-    if (SSL_get_verify_result(stream.native_handle()) == X509_V_OK) return;
-    fault = fmt::format(
-        "its certificate is from another cluster's authority. Every machine needs the same copy of {}",
-        certificates.authority.parent_path().string());
-  };
-  asio::async_connect(stream.lowest_layer(), endpoints,
-                      [&](const error_code& error, const auto& /*endpoint*/) {
-                        if (!error)
-                          return stream.async_handshake(asio::ssl::stream_base::client, on_handshake);
-                        fault = fmt::format("{}; is `weir node` listening there?", error.message());
-                      });
-  io.run_for(patience);
-  if (!fault.empty()) throw Failure(fault);
+  asio::ssl::stream<tcp::socket> stream(io, tls);
+  dial(io, stream.next_layer(), address);
+  error_code error =
+      await(io, [&](auto done) { stream.async_handshake(asio::ssl::stream_base::client, done); });
+  if (!error) return;
+  if (SSL_get_verify_result(stream.native_handle()) == X509_V_OK)
+    throw Failure(fmt::format("it is not a weir node: TLS failed ({})", error.message()));
+  throw Failure(fmt::format(
+      "its certificate is from another cluster's authority. Every machine needs the same copy of {}",
+      certificates.authority.parent_path().string()));
 }
 
 }  // namespace weir::actors

@@ -1,5 +1,6 @@
-// A TLS handshake with a node before CAF dials it. CAF's own connect blocks its network actor for minutes on
-// an address that drops packets, and reports every refusal as a mere disconnect.
+// Tries a node's address without CAF, whose own connect blocks its network actor for minutes on an address
+// that drops packets, and reports every refusal as a mere disconnect. Both throw Failure, with the cause and
+// its cure.
 #pragma once
 
 #include "actors/cluster/certificates.hpp"
@@ -7,7 +8,9 @@
 
 namespace weir::actors {
 
-/// Throws Failure, with the cause and its cure, unless the node answers soon with this cluster's certificate.
-void probe(const ListenAddress& address, const Certificates& certificates);
+/// Requires that something soon accepts a connection.
+void probe_port(const ListenAddress& address);
+/// Requires that it also answers with this cluster's certificate.
+void probe_tls(const ListenAddress& address, const Certificates& certificates);
 
 }  // namespace weir::actors

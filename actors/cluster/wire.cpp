@@ -1,15 +1,11 @@
 #include "actors/cluster/wire.hpp"
 
 #include <boost/pfr/core.hpp>
-#include <random>
 
-#include "actors/caf/post.hpp"
 #include "runtime/state/codec.hpp"
 
 namespace weir::actors {
 namespace {
-
-constexpr std::size_t fragment_bytes = 256 << 10;
 
 template <class T, template <class...> class Template>
 constexpr bool is_a = false;
@@ -114,27 +110,6 @@ Message decode_message(std::string_view bytes) {
   get(in, message);
   Reader::require(in.at_end());
   return std::visit([](auto& held) { return Message(std::move(held)); }, message);
-}
-
-Peer::Peer(Address gateway, std::uint64_t job)
-    : gateway_(std::move(gateway)), job_(job), sender_(std::random_device()()) {}
-
-void Peer::send_control(const Message& message) {
-  std::string bytes = encode_message(message);
-  std::lock_guard lock(mutex_);
-  for (std::size_t at = 0; at < bytes.size(); at += fragment_bytes) {
-    FrameKind kind = at + fragment_bytes < bytes.size() ? FrameKind::fragment : FrameKind::control;
-    send_frame(gateway_,
-               {job_, 0, static_cast<std::uint32_t>(kind), sender_, bytes.substr(at, fragment_bytes)});
-  }
-}
-
-std::size_t Peer::send_traffic(RunId run, std::uint32_t stage, std::uint32_t copy,
-                               const Message& message) const {
-  std::string bytes = encode_message(message);
-  std::size_t size = bytes.size();
-  send_frame(gateway_, {job_, run, stage, copy, std::move(bytes)});
-  return size;
 }
 
 }  // namespace weir::actors

@@ -84,7 +84,7 @@ void Coordinator::launch() {
     options_.log(Severity::info, "",
                  fmt::format("resuming from checkpoint {}; --fresh would start over", saved.epoch));
   }
-  for (const auto& [name, address] : plan.nodes) crew_.cluster().join(name, address);
+  crew_.cluster().join_all(plan.nodes);
   start({.layout = lay_out_on_members(layout_.plan),
          .reset = steps_reset(saved.signatures(), plan, options_.reset),
          .patient = plan.live()});

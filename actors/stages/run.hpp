@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "actors/caf/post.hpp"
-#include "actors/cluster/wire.hpp"
+#include "actors/cluster/peer.hpp"
 #include "actors/stages/meters.hpp"
 #include "runtime/state/sink_progress.hpp"
 

@@ -179,6 +179,12 @@ class Strangers(ClusterTest):
 
         with socket.create_connection((host, port)) as client:
             client.sendall(b"GET / HTTP/1.0\r\n\r\n")
+            for cause in ("it trusts another cluster's authority", "it has no certificate", "TLS failed: http request"):
+                node.wait_for(lambda: f"turned away a peer at 127.0.0.1: {cause}" in node.stderr(), cause)
+
+        with socket.create_connection((host, port)) as silent:
+            self.assertEqual(silent.recv(1), b"")
+            self.assertIn("did not finish the TLS handshake", node.stderr())
 
         self.finish()
         self.assertNotIn("lost", self.running.stderr())
