@@ -79,6 +79,18 @@ std::vector<std::string> steps() {
           top + "early = '1s'"};
 }
 
+void fuzz_save(const Saved& saved, std::string_view edits) {
+  std::array<std::string, 2> chain = saved.chain;
+  std::string& target = chain[choose(edits, 2)];
+  target = damaged(target, edits);
+  auto kernel = make_operator(saved.step);
+  kernel->restore(std::array<std::string_view, 2>{chain[0], chain[1]}, KeyRange{});
+  kernel->save(SaveMode::whole);
+  kernel->advance(end_of_time, 0);
+  // A dozen rows were fed, so results that go on and on are a hang too.
+  for (int pulls = 0; kernel->pull(1024); ++pulls) require(pulls < 100);
+}
+
 std::vector<Saved> sound_saves() {
   std::vector<Saved> saves;
   for (const std::string& text : steps()) {
@@ -91,6 +103,7 @@ std::vector<Saved> sound_saves() {
     saved.chain[0] = kernel->save(SaveMode::whole).bytes;
     feed(saved.step, *kernel, 6);
     saved.chain[1] = kernel->save(SaveMode::changes).bytes;
+    fuzz_save(saved, "");  // If even this were refused, no input would get far.
   }
   return saves;
 }
@@ -102,18 +115,6 @@ void fuzz_manifest(std::string_view edits) {
   constexpr std::size_t magic_and_version = 12;
   std::string body = damaged(sound.substr(magic_and_version + RecordHeader::bytes), edits);
   decode_manifest(sound.substr(0, magic_and_version) + RecordHeader::encode(body) + body);
-}
-
-void fuzz_save(const Saved& saved, std::string_view edits) {
-  std::array<std::string, 2> chain = saved.chain;
-  std::string& target = chain[choose(edits, 2)];
-  target = damaged(target, edits);
-  auto kernel = make_operator(saved.step);
-  kernel->restore(std::array<std::string_view, 2>{chain[0], chain[1]}, KeyRange{});
-  kernel->save(SaveMode::whole);
-  kernel->advance(end_of_time, 0);
-  // A dozen rows were fed, so results that go on and on are a hang too.
-  for (int pulls = 0; kernel->pull(1024); ++pulls) require(pulls < 100);
 }
 
 }  // namespace
