@@ -50,9 +50,11 @@ class SourceActor final : public StageActor {
   explicit SourceActor(Seat seat) : StageActor(std::move(seat)), source_(*holding().source) {
     meter().set(holding().used ? source_.stats() : SourceStats{});
     meter().set(source_.stats());
+    meter().set_trouble([&source = source_, plan = run().plan] { return plan->redact(source.trouble()); });
   }
 
   ~SourceActor() override {
+    meter().set_trouble(nullptr);
     source_.set_waker([] {});
     for (const Address& parser : parsers_) send(parser, Halt{});
   }

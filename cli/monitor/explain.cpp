@@ -30,9 +30,11 @@ Sentence not_flowing(const Reading& reading) {
   if (!reading.waiting_for.empty())
     return fmt::format("The job is {}: {}", name_of(reading.phase), reading.waiting_for);
   if (reading.phase == JobStatus::Phase::ended) return "The job has ended, so there is no next result";
-  for (const StepStatus& step : reading.steps) {
-    if (!step.trouble.empty())
-      return fmt::format("The job is waiting for sink '{}': {}", step.name, step.trouble);
+  for (std::size_t index = 0; index < reading.steps.size(); ++index) {
+    const StepStatus& step = reading.steps[index];
+    if (step.trouble.empty()) continue;
+    return fmt::format("The job is waiting for {} '{}': {}", reading.plan->steps[index].kind(), step.name,
+                       step.trouble);
   }
   if (reading.phase != JobStatus::Phase::running) return fmt::format("The job is {}", name_of(reading.phase));
   if (reading.bottleneck && reading.totals.rate_in == 0 && reading.rates[*reading.bottleneck].rows_in == 0) {

@@ -22,10 +22,8 @@ JobStatus with_ends_counted(JobStatus status) {
     figures.name = step.name;
     if (step.as<SourceStep>())
       figures.rows_in = figures.rows_out + figures.source.skipped_rows + figures.source.rejected_rows;
-    if (step.as<SinkStep>()) {
-      figures.rows_out = figures.rows_in;
-      figures.held_back = 0;  // No step comes after it, so its actors can only have waited for each other.
-    }
+    // No step comes after a sink, so its actors can only have waited for each other.
+    if (step.as<SinkStep>()) figures.held_back = 0;
   }
   return status;
 }
@@ -47,7 +45,8 @@ StepRates rates_between(const StepStatus& before, const StepStatus& after, Micro
           .held_back = share(before.held_back, after.held_back)};
 }
 
-/// A sink in trouble; else the busiest step at which backpressure ends or that has no time to spare.
+/// A source or sink in trouble; else the busiest step at which backpressure ends or that has no time to
+/// spare.
 std::optional<std::size_t> bottleneck_of(const Reading& reading) {
   std::optional<std::size_t> found;
   auto held_back = [&](const StreamRef& stream) {

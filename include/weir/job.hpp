@@ -55,7 +55,7 @@ struct StepReport {
   std::optional<Timestamp> watermark;
   /// How long the step has waited for the steps after it.
   Micros held_back = 0;
-  /// What a sink is waiting for; empty when all is well.
+  /// What a source or sink is waiting for; empty when all is well.
   std::string trouble;
 };
 

@@ -84,6 +84,8 @@ class Source {
 
   /// Asked after every chunk, so it must be cheap.
   virtual SourceStats stats() const = 0;
+  /// Why the other end can't be reached; empty when all is well. Thread-safe.
+  virtual std::string trouble() const = 0;
 };
 
 /// Opens files and binds sockets now, so that a source that can't work fails here. `saved` has one entry

@@ -181,6 +181,7 @@ class Http(SinkTest):
         self.wait_for_trouble(running, "reason")
         running.stop()
         self.assertNotIn("hush-hush", running.stderr())
+        self.assertIn("1 row in, 0 out", running.stderr())
         # Another server, since the first may still be busy with a request that the stop cut short.
         sink = sink.replace(f":{port}/", f":{self.serve(lambda body: 200)}/")
         self.start(self.flow(FOLLOW, sink), env=secret).stop("--drain")

@@ -234,6 +234,7 @@ class Kafka(SourceTest):
             running.wait()
         running = self.start(self.source_job(self.keys))
         self.weir("reload", self.source_job(self.keys, job="parallelism = 3"))
+        self.assertIn("waiting for source 'rows': Kafka is not answering", running.status()["waiting_for"])
         self.kafka.up()
         running.wait_for_rows("rows", 100)
         running.stop()

@@ -33,6 +33,7 @@ KafkaClient::KafkaClient(rd_kafka_type_t type, const Settings& settings, const S
   if (setup.configure) setup.configure(conf.get());
   rd_kafka_conf_set_opaque(conf.get(), this);
   rd_kafka_conf_set_log_cb(conf.get(), note);
+  rd_kafka_conf_set_error_cb(conf.get(), note_error);
   handle_ = rd_kafka_new(type, conf.get(), error.data(), error.size());
   if (handle_ == nullptr) throw Failure(fmt::format("cannot start a Kafka client: {}", error.data()));
   std::ignore = conf.release();  // The handle has taken it.
@@ -49,9 +50,19 @@ void KafkaClient::note(const rd_kafka_t* handle, int level, const char* facility
   client->complaint_ = text;
 }
 
-std::string KafkaClient::last_complaint() const {
+void KafkaClient::note_error(rd_kafka_t* /*handle*/, int error, const char* /*reason*/, void* client) {
+  if (error == RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN)
+    static_cast<KafkaClient*>(client)->lost_all_brokers_ = true;
+}
+
+bool KafkaClient::lost_all_brokers() const {
+  rd_kafka_poll(handle_, 0);
+  return lost_all_brokers_.exchange(false);
+}
+
+std::string KafkaClient::why() const {
   std::lock_guard lock(mutex_);
-  return complaint_;
+  return complaint_.empty() ? "" : " (" + complaint_ + ")";
 }
 
 }  // namespace weir

@@ -3,6 +3,7 @@
 
 #include <librdkafka/rdkafka.h>
 
+#include <atomic>
 #include <functional>
 #include <mutex>
 #include <string>
@@ -29,12 +30,20 @@ class KafkaClient {
   ~KafkaClient() { rd_kafka_destroy(handle_); }
 
   rd_kafka_t* get() const { return handle_; }
-  /// The library's latest complaint, such as a refused connection; empty if it has had none. Thread-safe.
-  std::string last_complaint() const;
+
+  // These three are thread-safe.
+
+  /// The library's latest complaint, such as a refused connection, in parentheses; or nothing.
+  std::string why() const;
+  std::string silence() const { return "Kafka is not answering" + why(); }
+  /// Whether every broker has failed since the last call. It runs any callbacks that are due.
+  bool lost_all_brokers() const;
 
  private:
   static void note(const rd_kafka_t* handle, int level, const char* facility, const char* message);
+  static void note_error(rd_kafka_t* handle, int error, const char* reason, void* client);
 
+  mutable std::atomic<bool> lost_all_brokers_ = false;
   mutable std::mutex mutex_;
   std::string complaint_;
   rd_kafka_t* handle_ = nullptr;

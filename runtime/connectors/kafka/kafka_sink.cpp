@@ -18,6 +18,8 @@ namespace {
 using Steady = std::chrono::steady_clock;
 
 constexpr int poll_milliseconds = 50;
+/// Time enough to try each address of a broker.
+constexpr Patience first_patience{1000};
 /// A batch that stays unconfirmed for longer holds the job back.
 constexpr Patience longest_hold{1000};
 /// What even a batch of one row may keep in memory.
@@ -194,25 +196,30 @@ class KafkaSink final : public Sink {
         fmt::format(R"(cannot write to the Kafka topic "{}": {})", topic_name_, rd_kafka_err2str(error)));
   }
 
-  std::string silence() const {
-    std::string complaint = client_.last_complaint();
-    return "Kafka is not answering" + (complaint.empty() ? "" : ": " + complaint);
+  /// What the brokers say of the topic. Those that refuse connections don't get the whole of
+  /// connect_patience.
+  rd_kafka_resp_err_t ask_about_topic() const {
+    for (Patience patience : {first_patience, connect_patience}) {
+      const rd_kafka_metadata_t* metadata = nullptr;
+      if (rd_kafka_metadata(client_.get(), 0, topic_.get(), &metadata, static_cast<int>(patience.count())) ==
+          0) {
+        rd_kafka_resp_err_t error =
+            metadata->topic_cnt > 0 ? metadata->topics[0].err : RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART;
+        rd_kafka_metadata_destroy(metadata);
+        return error;
+      }
+      if (client_.lost_all_brokers()) break;
+    }
+    throw Unreachable(client_.silence());
   }
 
   void check_topic() {
     // A topic that the broker creates on demand takes a moment to appear.
     const auto deadline = Steady::now() + connect_patience;
-    rd_kafka_resp_err_t error = RD_KAFKA_RESP_ERR_NO_ERROR;
-    do {
-      if (error != RD_KAFKA_RESP_ERR_NO_ERROR) wait_for(-1, 0, Patience(poll_milliseconds), {});
-      const rd_kafka_metadata_t* metadata = nullptr;
-      if (rd_kafka_metadata(client_.get(), 0, topic_.get(), &metadata,
-                            static_cast<int>(connect_patience.count())) != 0) {
-        throw Unreachable(silence());
-      }
-      error = metadata->topic_cnt > 0 ? metadata->topics[0].err : RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART;
-      rd_kafka_metadata_destroy(metadata);
-    } while (error == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART && Steady::now() < deadline);
+    rd_kafka_resp_err_t error = ask_about_topic();
+    for (; error == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART && Steady::now() < deadline;
+         error = ask_about_topic())
+      wait_for(-1, 0, Patience(poll_milliseconds), {});
     if (error != RD_KAFKA_RESP_ERR_NO_ERROR && error != RD_KAFKA_RESP_ERR_LEADER_NOT_AVAILABLE) refuse(error);
   }
 
@@ -240,7 +247,7 @@ class KafkaSink final : public Sink {
     const Steady::time_point started = Steady::now();
     while (!done() && first_error_ == RD_KAFKA_RESP_ERR_NO_ERROR) {
       if (stop.stop_requested()) throw Abandoned{};
-      if (Steady::now() - started > stall_patience) outage_.begin(silence());
+      if (Steady::now() - started > stall_patience) outage_.begin(client_.silence());
       rd_kafka_poll(client_.get(), poll_milliseconds);
     }
     if (first_error_ != RD_KAFKA_RESP_ERR_NO_ERROR) refuse(first_error_);

@@ -98,7 +98,7 @@ class KafkaSource final : public Connector {
     return inbox_.holds(name);
   }
 
-  bool disconnected() const override { return disconnected_; }
+  std::string trouble() const override { return disconnected_ ? topic_.client().silence() : ""; }
 
   void drain() override {
     drain_asked_ = true;
@@ -186,7 +186,7 @@ class KafkaSource final : public Connector {
     Piece piece{.partition = topic_name_, .opened = names_of(starts), .ends = Piece::Ends::partition};
     piece.accepted = [this, starts](const Piece&, Micros) { accepted_ = starts; };
     inbox_.push(std::move(piece));
-    topic_.take_connection_errors();
+    topic_.client().lost_all_brokers();
     disconnected_ = false;
   }
 
@@ -200,11 +200,10 @@ class KafkaSource final : public Connector {
         announce(connect(last_try ? TopicReader::long_wait : short_wait));
         if (said) setup()->log(Severity::info, "Kafka answers now");
         return;
-      } catch (const Unreachable& down) {
+      } catch (const Unreachable&) {
         if (last_try) throw;
-        if (!std::exchange(said, true))
-          setup()->log(Severity::warning, fmt::format("{}; the job waits for it", down.what()));
-        topic_.take_connection_errors();
+        if (!std::exchange(said, true)) setup()->log(Severity::warning, trouble() + "; the job waits for it");
+        topic_.client().lost_all_brokers();
       }
     }
   }
@@ -239,7 +238,7 @@ class KafkaSource final : public Connector {
   void watch_cluster() {
     const std::chrono::milliseconds usual_pause = topic_.refresh_interval();
     for (Moment due = now() + usual_pause; !stopping_; watch_bell_.wait(-1, pause_between_questions)) {
-      if (topic_.take_connection_errors()) set_connected(false);
+      if (topic_.client().lost_all_brokers()) set_connected(false);
       if (now() < due && !disconnected_) continue;
       due = now() + usual_pause;
       try {
@@ -255,9 +254,9 @@ class KafkaSource final : public Connector {
   void set_connected(bool connected) {
     if (disconnected_.exchange(!connected) != connected) return;
     doorbell_.ring();
-    setup()->log(
-        connected ? Severity::info : Severity::warning,
-        connected ? "Kafka answers again" : "lost Kafka, and windows wait until it is back" + topic_.why());
+    setup()->log(connected ? Severity::info : Severity::warning,
+                 connected ? "Kafka answers again"
+                           : "lost Kafka, and windows wait until it is back" + topic_.client().why());
   }
 
   void read_partitions() {

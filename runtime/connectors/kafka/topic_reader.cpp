@@ -18,18 +18,16 @@ using Event = std::unique_ptr<rd_kafka_event_t, void (*)(rd_kafka_event_t*)>;
 using Message = std::unique_ptr<rd_kafka_message_t, void (*)(rd_kafka_message_t*)>;
 
 KafkaClient::Setup consumer_setup(const Settings& settings) {
-  KafkaClient::Setup setup{
-      .defaults = {{"auto.offset.reset", "error"},
-                   {"check.crcs", "true"},
-                   {"fetch.wait.max.ms", "100"},
-                   {"queued.max.messages.kbytes", "2048"},
-                   {"queued.min.messages", "20000"},
-                   {"reconnect.backoff.max.ms", "2000"},
-                   {"topic.metadata.refresh.interval.ms", "10000"}},
-      .fixed = {{"enable.auto.commit", "false"},
-                {"enable.auto.offset.store", "false"},
-                {"enable.partition.eof", "true"}},
-      .configure = [](rd_kafka_conf_t* conf) { rd_kafka_conf_set_events(conf, RD_KAFKA_EVENT_ERROR); }};
+  KafkaClient::Setup setup{.defaults = {{"auto.offset.reset", "error"},
+                                        {"check.crcs", "true"},
+                                        {"fetch.wait.max.ms", "100"},
+                                        {"queued.max.messages.kbytes", "2048"},
+                                        {"queued.min.messages", "20000"},
+                                        {"reconnect.backoff.max.ms", "2000"},
+                                        {"topic.metadata.refresh.interval.ms", "10000"}},
+                           .fixed = {{"enable.auto.commit", "false"},
+                                     {"enable.auto.offset.store", "false"},
+                                     {"enable.partition.eof", "true"}}};
   if (settings.has("group")) setup.fixed["group.id"] = settings.text("group");
   return setup;
 }
@@ -135,15 +133,10 @@ TopicReader::TopicReader(const Settings& settings, std::function<void()> on_inpu
   if (!topic_) check(rd_kafka_last_error(), "use");
 }
 
-std::string TopicReader::why() const {
-  std::string complaint = client_.last_complaint();
-  return complaint.empty() ? "" : " (" + complaint + ")";
-}
-
 void TopicReader::check(rd_kafka_resp_err_t error, std::string_view doing) const {
   if (error == RD_KAFKA_RESP_ERR_NO_ERROR) return;
   std::string message =
-      fmt::format("cannot {} the Kafka topic {}: {}{}", doing, name_, rd_kafka_err2str(error), why());
+      fmt::format("cannot {} the Kafka topic {}: {}{}", doing, name_, rd_kafka_err2str(error), client_.why());
   if (is_outage(error)) throw Unreachable(message);
   throw Failure(message);
 }
@@ -215,15 +208,6 @@ void TopicReader::commit(const KafkaOffsets& offsets, Wait wait) const {
   Queue answers(rd_kafka_queue_new(client_.get()), rd_kafka_queue_destroy);
   rd_kafka_commit_queue(client_.get(), list_of(name_, known).get(), answers.get(), nullptr, nullptr);
   if (wait == Wait::briefly) Event(rd_kafka_queue_poll(answers.get(), 1000), rd_kafka_event_destroy).reset();
-}
-
-bool TopicReader::take_connection_errors() const {
-  Queue events(rd_kafka_queue_get_main(client_.get()), rd_kafka_queue_destroy);
-  bool lost = false;
-  while (Event event{rd_kafka_queue_poll(events.get(), 0), rd_kafka_event_destroy}) {
-    lost |= rd_kafka_event_error(event.get()) == RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN;
-  }
-  return lost;
 }
 
 }  // namespace weir

@@ -61,10 +61,7 @@ class TopicReader {
 
   /// The offsets are only for others to see, so a commit that fails is made up for by the next.
   void commit(const KafkaOffsets& offsets, Wait wait) const;
-  /// Whether every broker has been lost since the last call.
-  bool take_connection_errors() const;
-  /// The library's latest complaint in parentheses, or nothing.
-  std::string why() const;
+  const KafkaClient& client() const { return client_; }
 
  private:
   void check(rd_kafka_resp_err_t error, std::string_view doing) const;

@@ -55,7 +55,8 @@ class Connector {
   virtual void tick(Micros /*now*/) {}
   /// Whether the partition has input that has not been polled.
   virtual bool has_unread(const std::string& /*partition*/) const { return false; }
-  virtual bool disconnected() const { return false; }
+  /// As Source::trouble, so it may be called from any thread. Such a source is not silent.
+  virtual std::string trouble() const { return {}; }
   /// Gives out what is already there, then the end of input.
   virtual void drain() = 0;
 

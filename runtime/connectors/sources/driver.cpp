@@ -261,6 +261,8 @@ class Driver final : public Source {
     connector_->wake();
   }
 
+  std::string trouble() const override { return connector_->trouble(); }
+
   SourceStats stats() const override {
     std::optional<Watermarks::Slowest> slowest = watermarks_.slowest();
     return {.skipped_rows = skipped_rows_,
@@ -353,7 +355,7 @@ class Driver final : public Source {
 
   void pass_time(Micros now) {
     if (setup_->spec().bounded) return;
-    bool disconnected = connector_->disconnected();
+    bool disconnected = !connector_->trouble().empty();
     if (disconnected) watermarks_.wake_all(now);
     Watermarks::Busy busy = [&](const std::string& partition) {
       return disconnected || in_flight_.contains(partition) || connector_->has_unread(partition);
