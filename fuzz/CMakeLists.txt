@@ -8,7 +8,7 @@ add_link_options(-fsanitize=address,undefined,fuzzer)
 include_directories("${PROJECT_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}/include")
 link_libraries(fmt::fmt Boost::headers absl::time absl::strings PkgConfig::utf8proc PkgConfig::xxhash)
 
-file(GLOB text_sources CONFIGURE_DEPENDS ../runtime/formats/*.cpp ../runtime/state/codec.cpp ../runtime/data/batch.cpp
+file(GLOB text_sources CONFIGURE_DEPENDS ../runtime/formats/*.cpp ../runtime/state/codec.cpp ../runtime/state/word_run.cpp ../runtime/data/batch.cpp
      ../runtime/data/buffer.cpp ../runtime/data/column.cpp ../runtime/data/decimal.cpp ../runtime/data/zone.cpp
      ../dsl/suggest.cpp ../dsl/time_zone.cpp ../dsl/types.cpp)
 add_library(fuzzed_text STATIC ${text_sources})

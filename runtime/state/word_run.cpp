@@ -13,7 +13,10 @@ namespace weir {
 namespace {
 
 constexpr std::size_t lane_count = 8;
-using Lanes = std::uint64_t __attribute__((vector_size(lane_count * 8), aligned(1), may_alias));
+using AlignedLanes = std::uint64_t __attribute__((vector_size(lane_count * 8)));
+// Only after the alias's name does clang let an attribute lower the alignment.
+using Lanes __attribute__((aligned(1), may_alias)) = AlignedLanes;
+static_assert(alignof(Lanes) == 1);
 static_assert(sizeof(Lanes) <= Buffer::padding);
 
 std::size_t rounds_of(std::size_t words) { return (words + lane_count - 1) / lane_count; }
