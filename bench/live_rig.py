@@ -4,6 +4,7 @@ import os
 import shutil
 import socket
 import subprocess
+import sys
 import tempfile
 import threading
 import time
@@ -13,12 +14,32 @@ from pathlib import Path
 from typing import IO, Any
 
 PATIENCE = 30
+# Writes the file that is named after it to standard output.
+SEND_FILE = [sys.executable, "-c", "import os, sys\nfile = os.open(sys.argv[1], os.O_RDONLY)\nwhile os.sendfile(1, file, None, 1 << 30): pass"]
 
 
 def seconds_for(action: Callable[[], object]) -> float:
     start = time.perf_counter()
     action()
     return time.perf_counter() - start
+
+
+def relay_times(pause: float, count: int) -> list[float]:
+    """How long a line takes through a process that only copies it from one TCP connection to another."""
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        sender, inlet = socket.create_connection(listener.getsockname()), listener.accept()[0]
+        outlet, receiver = socket.create_connection(listener.getsockname()), listener.accept()[0]
+
+    def pass_line() -> None:
+        sender.sendall(b"line\n")
+        receiver.recv(100)
+
+    times = []
+    with inlet, outlet, receiver, subprocess.Popen("cat", stdin=inlet.fileno(), stdout=outlet.fileno()), sender:
+        for _ in range(count):
+            time.sleep(pause)
+            times.append(seconds_for(pass_line))
+    return times
 
 
 class Job:

@@ -96,6 +96,7 @@ class SourceActor final : public StageActor {
 
   void save(const Barrier& barrier) {
     Micros began = steady_now();
+    asked_for_checkpoint_ = false;
     std::optional<SavedState> state;
     if (must_save(barrier)) state.emplace();
     if (state && !barrier.emptied.contains(step().name)) state->bytes = source_.save(barrier.epoch);
@@ -159,6 +160,8 @@ class SourceActor final : public StageActor {
       for (SourceOutput& output : source_.accept(std::move(parse->chunk), run().now()))
         queue(std::move(output));
     }
+    if (source_.wants_checkpoint() && !std::exchange(asked_for_checkpoint_, true))
+      run().report(CheckpointWanted{});
   }
 
   void queue(SourceOutput output) {
@@ -198,6 +201,7 @@ class SourceActor final : public StageActor {
   std::shared_ptr<std::atomic<bool>> awake_ = std::make_shared<std::atomic<bool>>(false);
   std::optional<Barrier> pause_;
   bool emptying_ = false;
+  bool asked_for_checkpoint_ = false;
   /// Nothing more is read in this run.
   bool ended_ = false;
 };

@@ -73,6 +73,8 @@ class Source {
   /// Takes in what is already there, then ends.
   virtual void drain() = 0;
 
+  /// So much has been logged since the last save that the next should not wait for its interval.
+  virtual bool wants_checkpoint() const = 0;
   /// Positions and watermarks as of the last accepted chunk.
   virtual std::string save(Epoch epoch) = 0;
   /// That save is durable: offsets can be committed and logs pruned.

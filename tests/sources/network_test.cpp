@@ -107,6 +107,33 @@ TEST_CASE("TCP holds a sender back while nobody polls, and a stop keeps what its
   CHECK(rig.source->stats().skipped_rows == (bytes % line.size() == 0 ? 0 : 1));
 }
 
+TEST_CASE("a long TCP log asks for a checkpoint, and what is written over a covered segment replays alone") {
+  Rig rig;
+  rig.context.state_dir = rig.dir / "state";
+  rig.open(tcp);
+  Peer sender(rig.port());
+  sender.send("id,padding\n");
+  int sent = 0;
+  auto send_megabyte = [&] {
+    sender.send(std::to_string(sent++) + "," + std::string(1 << 20, 'x') + "\n");
+    rig.run_until_rows(sent);
+  };
+  while (!rig.source->wants_checkpoint()) send_megabyte();
+  CHECK(sent == 64);
+  std::string saved = rig.checkpoint();
+  CHECK_FALSE(rig.source->wants_checkpoint());
+  std::size_t segments = segments_of(rig).size();
+  while (sent < 85) send_megabyte();
+  CHECK(segments_of(rig).size() == segments);
+
+  rig.rows.clear();
+  rig.open(tcp, {saved});
+  rig.source->drain();
+  rig.run_to_end();
+  CHECK(rig.rows == numbers(64, 85));
+  CHECK_FALSE(contains(rig.log(), "input log"));
+}
+
 TEST_CASE("a drain takes what TCP clients have sent, but not half a row") {
   Rig rig;
   rig.open(tcp + reads_rejected);

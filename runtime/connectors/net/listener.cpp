@@ -172,14 +172,15 @@ class Client final : public Connection, public std::enable_shared_from_this<Clie
     }
   }
 
-  /// Waiting takes only a small buffer. Once something has come, whatever else is there follows it.
+  /// Waiting takes only a small buffer. Once that is full, whatever else is there follows it.
   void take_turn(Transfer first) {
     if (gone_) return;
     Block block;
     block.size = std::string_view(first_bytes_.data(), first.bytes).copy(block.data(), first.bytes);
     Outcome outcome = first.outcome == Outcome::cancelled ? Outcome::done : first.outcome;
-    bool room = !receiving_ || hall_.has_room();
-    while (room && outcome == Outcome::done && block.size < Block::capacity) {
+    bool may_be_more = first.bytes == first_bytes_.size() || hall_.draining;
+    bool reads_on = may_be_more && (!receiving_ || hall_.has_room());
+    while (reads_on && outcome == Outcome::done && block.size < Block::capacity) {
       Transfer more = wire_->read_now({block.data() + block.size, Block::capacity - block.size});
       block.size += more.bytes;
       outcome = more.outcome;

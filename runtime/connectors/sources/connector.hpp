@@ -60,6 +60,7 @@ class Connector {
   /// Gives out what is already there, then the end of input.
   virtual void drain() = 0;
 
+  virtual bool wants_checkpoint() const { return false; }
   /// The position after the last accepted piece.
   virtual std::string save(Epoch epoch) = 0;
   virtual void committed(Epoch /*epoch*/) {}

@@ -235,6 +235,8 @@ class Driver final : public Source {
     connector_->wake();
   }
 
+  bool wants_checkpoint() const override { return connector_->wants_checkpoint(); }
+
   std::string save(Epoch epoch) override {
     Writer writer;
     writer.put(state_version);

@@ -17,10 +17,15 @@ namespace {
 // A segment is named by its first entry's number, in 20 digits, and ".log". An entry is two records, each
 // behind a RecordHeader. The first has a version byte, the entry's number, the origin's name and line, the
 // skipped lines, the layout (empty if none) and the refusal. The second is the text.
+// A segment that is written over an older one has a header of zeros after its last entry, until it is cut
+// there.
 constexpr std::uint8_t entry_version = 1;
-constexpr std::uint64_t segment_bytes = 32 << 20;
+constexpr std::uint64_t segment_bytes = 16 << 20;
+constexpr std::size_t most_spares = 8;
 /// Up to this, copying the text costs less than a second write.
 constexpr std::size_t small_text = 8 << 10;
+
+std::string end_mark() { return std::string(RecordHeader::bytes, 0); }
 
 std::string describe(std::uint64_t number, const Origin& origin, const Records& records) {
   Writer writer;
@@ -102,6 +107,7 @@ InputLog::~InputLog() {
   {
     std::lock_guard lock(mutex_);
     stopping_ = true;
+    discard_spares();
   }
   work_to_do_.notify_one();
   thread_.join();
@@ -126,6 +132,10 @@ void InputLog::check_segment(std::size_t index, const SourceSetup& setup) {
   const std::uint64_t size = file.size();
   std::uint64_t sound = 0;
   for (std::uint64_t offset = 0; offset < size; sound = offset, ++number) {
+    if (care_ == Care::written && file.read_at(offset, RecordHeader::bytes) == end_mark()) {
+      file.truncate(sound);
+      break;
+    }
     try {
       Reader::require(read_entry(file, size, offset).number == number);
     } catch (const Failure& failure) {
@@ -159,29 +169,53 @@ std::optional<LogEntry> InputLog::replay() {
   return std::nullopt;
 }
 
+// Writing over cached pages is several times faster than making new ones.
+Descriptor InputLog::open_segment() {
+  std::filesystem::path path = path_of(next_number_);
+  std::unique_lock lock(mutex_);
+  overwriting_ = !spares_.empty();
+  if (!overwriting_) {
+    lock.unlock();
+    return Descriptor::open(path, O_WRONLY | O_CREAT | O_TRUNC, 0600);
+  }
+  std::filesystem::path spare = path_of(spares_.back());
+  spares_.pop_back();
+  spare_used_ = true;
+  lock.unlock();
+  Descriptor::open(spare, O_WRONLY).write_at(0, end_mark());
+  if (::rename(spare.c_str(), path.c_str()) != 0) fail_on_file("rename", spare);
+  return Descriptor::open(path, O_WRONLY);
+}
+
 void InputLog::start_segment() {
-  current_ = std::make_shared<const Descriptor>(
-      Descriptor::open(path_of(next_number_), O_WRONLY | O_CREAT | O_TRUNC, 0600));
+  if (overwriting_) current_->truncate(current_size_);
+  current_ = std::make_shared<const Descriptor>(open_segment());
   current_size_ = 0;
   std::lock_guard lock(mutex_);
   if (segments_.empty() || segments_.back() != next_number_) segments_.push_back(next_number_);
   folder_changed_ = true;
 }
 
-std::uint64_t InputLog::append(const Origin& origin, const Records& records, Synced synced) {
-  if (!current_ || current_size_ >= segment_bytes) start_segment();
+void InputLog::write_entry(const Origin& origin, const Records& records) {
   std::string description = describe(next_number_, origin, records);
   std::string head = RecordHeader::encode(description) + description + RecordHeader::encode(records.text);
   std::string_view tail = records.text;
+  const std::uint64_t end = current_size_ + head.size() + tail.size();
   if (tail.size() <= small_text) head += std::exchange(tail, {});
   try {
+    if (overwriting_) current_->write_at(end, end_mark());
     current_->write_at(current_size_, head);
     current_->write_at(current_size_ + head.size(), tail);
   } catch (const Failure&) {
     current_->truncate(current_size_);
     throw;
   }
-  current_size_ += head.size() + tail.size();
+  current_size_ = end;
+}
+
+std::uint64_t InputLog::append(const Origin& origin, const Records& records, Synced synced) {
+  if (!current_ || current_size_ >= segment_bytes) start_segment();
+  write_entry(origin, records);
 
   std::lock_guard lock(mutex_);
   if (care_ == Care::written) unsynced_.clear();
@@ -193,10 +227,19 @@ std::uint64_t InputLog::append(const Origin& origin, const Records& records, Syn
   return next_number_++;
 }
 
+void InputLog::discard_spares() {
+  to_remove_.insert(to_remove_.end(), spares_.begin(), spares_.end());
+  spares_.clear();
+}
+
 void InputLog::prune(std::uint64_t position) {
   std::lock_guard lock(mutex_);
+  // A flow that used none of them has slowed down.
+  if (!std::exchange(spare_used_, false)) discard_spares();
   for (; segments_.size() > 1 && segments_[1] <= position; segments_.pop_front()) {
-    to_remove_.push_back(segments_.front());
+    // After a power cut, old entries could pass for damage among synced ones.
+    bool keep = care_ == Care::written && spares_.size() < most_spares;
+    (keep ? spares_ : to_remove_).push_back(segments_.front());
   }
   if (!to_remove_.empty()) work_to_do_.notify_one();
 }

@@ -51,7 +51,10 @@ class InputLog {
 
   std::filesystem::path path_of(std::uint64_t first) const;
   void check_segment(std::size_t index, const SourceSetup& setup);
+  Descriptor open_segment();
   void start_segment();
+  void write_entry(const Origin& origin, const Records& records);
+  void discard_spares();
   void work();
   std::string sync(const std::vector<Segment>& segments, bool with_folder) const;
 
@@ -65,12 +68,17 @@ class InputLog {
 
   Segment current_;
   std::uint64_t current_size_ = 0;
+  /// The current segment was a spare, and holds old entries beyond `current_size_`.
+  bool overwriting_ = false;
   std::uint64_t next_number_;
 
   std::mutex mutex_;
   std::condition_variable work_to_do_;
   /// The first number of each, ascending.
   std::deque<std::uint64_t> segments_;
+  /// Pruned segments that are kept to be written over.
+  std::vector<std::uint64_t> spares_;
+  bool spare_used_ = false;
   std::vector<Segment> unsynced_;
   bool folder_changed_ = false;
   std::vector<Synced> waiting_;

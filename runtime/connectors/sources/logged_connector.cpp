@@ -36,7 +36,11 @@ LoggedConnector::LoggedConnector(const SetupPtr& setup, SavedPositions saved, Tr
 void LoggedConnector::label(Piece& piece, std::optional<std::uint64_t> number) {
   piece.partition = partition_;
   piece.bad_rows = bad_rows_;
-  if (number) piece.accepted = [this, next = *number + 1](const Piece&, Micros) { position_ = next; };
+  if (!number) return;
+  piece.accepted = [this, next = *number + 1](const Piece& accepted, Micros) {
+    position_ = next;
+    unsaved_bytes_ += accepted.bytes;
+  };
 }
 
 std::optional<Piece> LoggedConnector::poll() {
@@ -93,8 +97,15 @@ void LoggedConnector::close_log() {
   log_.reset();
 }
 
+// A short log stays in memory, where a long one would hold a fast flow to the disk's speed.
+bool LoggedConnector::wants_checkpoint() const {
+  constexpr std::uint64_t most_unsaved_bytes = 64 << 20;
+  return unsaved_bytes_ >= most_unsaved_bytes;
+}
+
 std::string LoggedConnector::save(Epoch epoch) {
   if (log_) saved_positions_[epoch] = position_;
+  unsaved_bytes_ = 0;
   Writer writer;
   writer.put(state_version);
   writer.put(position_);

@@ -23,6 +23,7 @@ class LoggedConnector : public Connector {
 
   std::optional<Piece> poll() final;
   bool has_unread(const std::string& partition) const final { return inbox_.holds(partition); }
+  bool wants_checkpoint() const final;
   std::string save(Epoch epoch) final;
   void committed(Epoch epoch) final;
 
@@ -55,6 +56,7 @@ class LoggedConnector : public Connector {
   bool ended_ = false;
   bool leaving_ = false;
   std::uint64_t position_ = 0;
+  std::uint64_t unsaved_bytes_ = 0;
   std::map<Epoch, std::uint64_t> saved_positions_;
   bool marked_ = false;
   std::optional<InputLog> log_;
