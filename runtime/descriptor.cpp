@@ -3,10 +3,12 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/stat.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include <cerrno>
 #include <system_error>
+#include <vector>
 
 #include "dsl/types.hpp"
 
@@ -57,8 +59,20 @@ std::string Descriptor::read_at(std::uint64_t offset, std::size_t count) const {
 }
 
 void Descriptor::write_at(std::uint64_t offset, std::string_view bytes) const {
-  for (std::size_t done = 0; done < bytes.size();) {
-    ssize_t put = ::pwrite(fd_, bytes.data() + done, bytes.size() - done, static_cast<off_t>(offset + done));
+  write_at(offset, {bytes, {}});
+}
+
+void Descriptor::write_at(std::uint64_t offset, std::initializer_list<std::string_view> parts) const {
+  for (std::size_t done = 0;;) {
+    std::vector<iovec> left;
+    std::size_t skip = done;
+    for (std::string_view part : parts) {
+      if (part.size() > skip) left.push_back({const_cast<char*>(part.data()) + skip, part.size() - skip});
+      skip -= std::min(skip, part.size());
+    }
+    if (left.empty()) return;
+    ssize_t put =
+        ::pwritev(fd_, left.data(), static_cast<int>(left.size()), static_cast<off_t>(offset + done));
     if (put < 0 && errno != EINTR) fail_on_file("write", path_);
     if (put > 0) done += put;
   }

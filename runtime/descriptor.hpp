@@ -31,6 +31,8 @@ class Descriptor {
   std::size_t read_at(std::uint64_t offset, char* out, std::size_t count) const;
   std::string read_at(std::uint64_t offset, std::size_t count) const;
   void write_at(std::uint64_t offset, std::string_view bytes) const;
+  /// The parts one after another, as one write.
+  void write_at(std::uint64_t offset, std::initializer_list<std::string_view> parts) const;
   void truncate(std::uint64_t size) const;
   void sync() const;
 

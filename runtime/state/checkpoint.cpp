@@ -2,6 +2,10 @@
 
 #include <fmt/core.h>
 #include <xxhash.h>
+// The same hashes, with the widest vectors that the processor has.
+#if defined(__x86_64__) && __has_include(<xxh_x86dispatch.h>)
+#include <xxh_x86dispatch.h>
+#endif
 
 #include <algorithm>
 #include <random>

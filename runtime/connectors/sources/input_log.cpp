@@ -22,8 +22,6 @@ namespace {
 constexpr std::uint8_t entry_version = 1;
 constexpr std::uint64_t segment_bytes = 16 << 20;
 constexpr std::size_t most_spares = 8;
-/// Up to this, copying the text costs less than a second write.
-constexpr std::size_t small_text = 8 << 10;
 
 std::string end_mark() { return std::string(RecordHeader::bytes, 0); }
 
@@ -199,18 +197,13 @@ void InputLog::start_segment() {
 void InputLog::write_entry(const Origin& origin, const Records& records) {
   std::string description = describe(next_number_, origin, records);
   std::string head = RecordHeader::encode(description) + description + RecordHeader::encode(records.text);
-  std::string_view tail = records.text;
-  const std::uint64_t end = current_size_ + head.size() + tail.size();
-  if (tail.size() <= small_text) head += std::exchange(tail, {});
   try {
-    if (overwriting_) current_->write_at(end, end_mark());
-    current_->write_at(current_size_, head);
-    current_->write_at(current_size_ + head.size(), tail);
+    current_->write_at(current_size_, {head, records.text, overwriting_ ? end_mark() : ""});
   } catch (const Failure&) {
     current_->truncate(current_size_);
     throw;
   }
-  current_size_ = end;
+  current_size_ += head.size() + records.text.size();
 }
 
 std::uint64_t InputLog::append(const Origin& origin, const Records& records, Synced synced) {
