@@ -13,10 +13,11 @@ namespace weir {
 namespace {
 
 constexpr std::size_t lane_count = 8;
-using AlignedLanes = std::uint64_t __attribute__((vector_size(lane_count * 8)));
-// Only after the alias's name does clang let an attribute lower the alignment.
-using Lanes __attribute__((aligned(1), may_alias)) = AlignedLanes;
-static_assert(alignof(Lanes) == 1);
+using Lanes = std::uint64_t __attribute__((vector_size(lane_count * 8)));
+/// A word of each lane in memory, at any alignment.
+struct [[gnu::packed, gnu::may_alias]] Round {
+  Lanes lanes;
+};
 static_assert(sizeof(Lanes) <= Buffer::padding);
 
 std::size_t rounds_of(std::size_t words) { return (words + lane_count - 1) / lane_count; }
@@ -71,18 +72,18 @@ Scale scale_of(std::span<const std::int64_t> words) {
   return scale;
 }
 
-void pack(const Lanes* distances, std::size_t rounds, unsigned width, Lanes* out) {
+void pack(const Round* distances, std::size_t rounds, unsigned width, Round* out) {
   Lanes pending{};
   unsigned filled = 0;
   for (std::size_t round = 0; round < rounds; ++round) {
-    pending |= distances[round] << filled;
+    pending |= distances[round].lanes << filled;
     filled += width;
     if (filled < 64) continue;
-    *out++ = pending;
+    out++->lanes = pending;
     filled -= 64;
-    pending = distances[round] >> 1 >> (width - filled - 1);
+    pending = distances[round].lanes >> 1 >> (width - filled - 1);
   }
-  if (filled > 0) *out = pending;
+  if (filled > 0) out->lanes = pending;
 }
 
 }  // namespace
@@ -97,8 +98,8 @@ void put_word_run(Writer& out, Buffer& words) {
     with_vectors([scale, count, text, distances = words.as<std::uint64_t>()](auto) {
       for (std::size_t i = 0; i < count; ++i) distances[i] = scale.unit.divide(distances[i] - scale.least);
       std::fill(distances + count, distances + rounds_of(count) * lane_count, 0);
-      pack(reinterpret_cast<const Lanes*>(distances), rounds_of(count), scale.width,
-           reinterpret_cast<Lanes*>(text));
+      pack(reinterpret_cast<const Round*>(distances), rounds_of(count), scale.width,
+           reinterpret_cast<Round*>(text));
     });
   });
 }
@@ -110,12 +111,12 @@ void get_word_run(Reader& in, void* words, std::size_t count) {
   std::string_view text = in.get_text();
   Reader::require(width >= 1 && width <= 64 && text.size() == packed_bytes(count, width));
   with_vectors([=](auto) {
-    const auto* packed = reinterpret_cast<const Lanes*>(text.data());
+    const auto* packed = reinterpret_cast<const Round*>(text.data());
     std::uint64_t mask = ~std::uint64_t{0} >> (64 - width);
     for (std::size_t round = 0, bit = 0; round < rounds_of(count); ++round, bit += width) {
-      Lanes distances = packed[bit / 64] >> bit % 64;
-      if (bit % 64 + width > 64) distances |= packed[bit / 64 + 1] << (64 - bit % 64);
-      static_cast<Lanes*>(words)[round] = (distances & mask) * unit + least;
+      Lanes distances = packed[bit / 64].lanes >> bit % 64;
+      if (bit % 64 + width > 64) distances |= packed[bit / 64 + 1].lanes << (64 - bit % 64);
+      static_cast<Round*>(words)[round].lanes = (distances & mask) * unit + least;
     }
   });
 }
