@@ -51,6 +51,11 @@ class Package(ToolTest):
         self.tool("dpkg-deb", "--extract", package, "root")
         self.check_tree(self.dir / "root/usr")
 
+    def test_the_command_starts_without_the_libraries_of_kafka_and_postgresql(self):
+        linked = self.tool("ldd", WEIR).stdout
+        self.assertIn("libcaf_core", linked)
+        self.assertNotRegex(linked, "librdkafka|libpq", "list each function that weir calls in cli/late/")
+
 
 class Library(ToolTest):
     def test_the_example_builds_against_an_installed_weir_and_passes_its_test(self):
