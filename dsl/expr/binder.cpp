@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "dsl/expr/aggregates.hpp"
 #include "dsl/expr/functions.hpp"
 #include "dsl/expr/literals.hpp"
 #include "dsl/expr/typing.hpp"
@@ -120,7 +121,7 @@ ExprPtr Binder::bind_condition(const Syntax& syntax) const {
 
 bool Binder::is_aggregate(const Syntax& syntax) const {
   if (syntax.kind != Syntax::Kind::call) return false;
-  return is_one_of(syntax.name, aggregate_names()) ||
+  return find_built_in_aggregate(syntax.name) != nullptr ||
          (scope.extensions() != nullptr && scope.extensions()->aggregates.contains(syntax.name));
 }
 

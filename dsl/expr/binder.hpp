@@ -62,7 +62,4 @@ class ResultBinder {
   std::map<std::string, ExprPtr> names_;
 };
 
-/// The names of the built-in aggregates, parted by spaces.
-std::string_view aggregate_names();
-
 }  // namespace weir

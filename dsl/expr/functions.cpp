@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <map>
 
+#include "dsl/expr/aggregates.hpp"
 #include "dsl/expr/binder.hpp"
 #include "dsl/expr/function_rules.hpp"
 #include "dsl/expr/typing.hpp"
@@ -203,7 +204,8 @@ void convert_arguments(Call& call, const Function& function) {
 
 void check_function_exists(const Syntax& call, const Extensions* extensions) {
   if (functions_by_name().contains(call.name) || registered(call.name, extensions) != nullptr) return;
-  std::vector<std::string> known = absl::StrSplit(std::string(aggregate_names()), ' ', absl::SkipEmpty());
+  std::vector<std::string> known;
+  for (const BuiltInAggregate& aggregate : built_in_aggregates()) known.emplace_back(aggregate.name);
   for (const auto& function : functions_by_name()) {
     if (function.first.find(' ') == std::string::npos) known.push_back(function.first);
   }

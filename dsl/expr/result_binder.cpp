@@ -1,10 +1,10 @@
-// Aggregate calls and their types, and what else may be named in a window's result row.
+// Aggregate calls, and what else may be named in a window's result row.
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 
+#include "dsl/expr/aggregates.hpp"
 #include "dsl/expr/binder.hpp"
 #include "dsl/expr/typing.hpp"
 #include "dsl/suggest.hpp"
@@ -14,45 +14,8 @@ namespace {
 
 constexpr std::size_t bound_columns = 2;
 
-enum class Operand : std::uint8_t { any, number, as_float };
-
-struct BuiltIn {
-  std::string_view name;
-  AggregateKind kind;
-  Operand operand;
-  /// The name in canonical forms, where it differs.
-  std::string_view same_as;
-};
-
-constexpr std::array built_ins{
-    BuiltIn{"count", AggregateKind::count, Operand::any},
-    BuiltIn{"sum", AggregateKind::sum, Operand::number},
-    BuiltIn{"min", AggregateKind::min, Operand::any},
-    BuiltIn{"max", AggregateKind::max, Operand::any},
-    BuiltIn{"avg", AggregateKind::avg, Operand::number},
-    BuiltIn{"stddev_samp", AggregateKind::stddev_samp, Operand::as_float},
-    BuiltIn{"stddev_pop", AggregateKind::stddev_pop, Operand::as_float},
-    BuiltIn{"stddev", AggregateKind::stddev_samp, Operand::as_float, "stddev_samp"},
-    BuiltIn{"variance", AggregateKind::stddev_samp, Operand::as_float, "stddev_samp"},
-    BuiltIn{"var_samp", AggregateKind::stddev_samp, Operand::as_float, "stddev_samp"},
-    BuiltIn{"var_pop", AggregateKind::stddev_pop, Operand::as_float, "stddev_pop"},
-    BuiltIn{"first_value", AggregateKind::first_value, Operand::any},
-    BuiltIn{"last_value", AggregateKind::last_value, Operand::any},
-    BuiltIn{"approx_count_distinct", AggregateKind::approx_count_distinct, Operand::any},
-    BuiltIn{"approx_percentile", AggregateKind::approx_percentile, Operand::as_float},
-};
-
-Type result_type(AggregateKind kind, Type operand) {
-  const bool exact = operand.kind == TypeKind::decimal;
-  switch (kind) {
-    case AggregateKind::count:
-    case AggregateKind::approx_count_distinct: return Type::integer();
-    case AggregateKind::sum: return exact ? Type::decimal(38, operand.scale) : operand;
-    case AggregateKind::avg:
-      return exact ? Type::decimal(38, std::max<int>(operand.scale, 6)) : Type::floating();
-    default: return operand;
-  }
-}
+using Operand = BuiltInAggregate::Operand;
+using Distinct = BuiltInAggregate::Distinct;
 
 bool reads_row(const Expr& value) {
   return value.kind == Expr::Kind::column || value.function == "_op" ||
@@ -84,14 +47,17 @@ double quantile_of(const Syntax& syntax) {
                   "write 0.95 for the 95th percentile");
 }
 
-void bind_operand(const BuiltIn& built_in, const Syntax& syntax, const Binder& input, AggregateCall& call) {
-  call.kind = built_in.kind;
-  const bool has_quantile = call.kind == AggregateKind::approx_percentile;
+void bind_operand(const BuiltInAggregate& built_in, const Syntax& syntax, const Binder& input,
+                  AggregateCall& call) {
+  const bool has_quantile = built_in.operand == Operand::as_float_and_quantile;
   expect_arguments(syntax, has_quantile ? 2 : 1);
   if (has_quantile) call.quantile = quantile_of(*syntax.arguments[1]);
   const Syntax& argument = *syntax.arguments[0];
   const bool never_null = argument.kind == Syntax::Kind::star || argument.value.index() != 0;
-  if (call.kind == AggregateKind::count && never_null && !call.distinct) return;
+  if (call.kind == AggregateKind::count && never_null && !call.distinct) {
+    call.type = Type::integer();
+    return;
+  }
 
   ExprPtr operand = input.bind(argument);
   if (built_in.operand != Operand::any && !is_number(operand->type)) {
@@ -101,21 +67,13 @@ void bind_operand(const BuiltIn& built_in, const Syntax& syntax, const Binder& i
                     to_string(operand->type)),
         operand->type == Type::boolean() ? "use count(*) FILTER (WHERE ...)" : "CAST it to a number");
   }
-  if (built_in.operand == Operand::as_float) operand = coerce(argument, operand, Type::floating());
-  call.type = result_type(call.kind, operand->type);
+  if (built_in.operand == Operand::as_float || has_quantile)
+    operand = coerce(argument, operand, Type::floating());
+  call.type = built_in.result(operand->type);
   call.arguments.push_back(std::move(operand));
 }
 
 }  // namespace
-
-std::string_view aggregate_names() {
-  static const std::string names = [] {
-    std::string joined;
-    for (const BuiltIn& built_in : built_ins) joined += std::string(built_in.name) + " ";
-    return joined;
-  }();
-  return names;
-}
 
 ResultBinder::ResultBinder(WindowStep& step, Binder input, Binder::Resolver resolver)
     : step_(step),
@@ -182,17 +140,17 @@ ExprPtr ResultBinder::resolve(const Syntax& syntax) {
 ExprPtr ResultBinder::aggregate(const Syntax& syntax) {
   AggregateCall call;
   call.text = syntax.text;
-  call.distinct = syntax.distinct && syntax.name != "min" && syntax.name != "max";
-  if (call.distinct && syntax.name != "count" && syntax.name != "sum" && syntax.name != "avg") {
+  const BuiltInAggregate* built_in = find_built_in_aggregate(syntax.name);
+  call.kind = built_in != nullptr ? built_in->kind : AggregateKind::custom;
+  const Distinct distinct = built_in != nullptr ? built_in->distinct : Distinct::refused;
+  call.distinct = syntax.distinct && distinct == Distinct::taken;
+  if (syntax.distinct && distinct == Distinct::refused) {
     throw ExprError(syntax.span, fmt::format("{}() does not take DISTINCT", syntax.name),
                     "count, sum and avg do");
   }
   if (syntax.filter) call.filter = input_.bind_condition(*syntax.filter);
 
-  const auto built_in = std::find_if(built_ins.begin(), built_ins.end(),
-                                     [&](const BuiltIn& known) { return known.name == syntax.name; });
-  if (built_in == built_ins.end()) {
-    call.kind = AggregateKind::custom;
+  if (built_in == nullptr) {
     call.custom = &input_.scope.extensions()->aggregates.find(syntax.name)->second;
     call.type = call.custom->result;
     expect_arguments(syntax, call.custom->arguments.size());
@@ -204,14 +162,16 @@ ExprPtr ResultBinder::aggregate(const Syntax& syntax) {
   }
 
   bind_operand(*built_in, syntax, input_, call);
-  const bool deviates = call.kind == AggregateKind::stddev_samp || call.kind == AggregateKind::stddev_pop;
-  const bool keeps_type = input_.dialect == Dialect::flink && (deviates || call.kind == AggregateKind::avg);
+  call.by_arrival = depends_on_order(call) && input_.dialect == Dialect::flink;
+  const bool keeps_type = input_.dialect == Dialect::flink &&
+                          (call.kind == AggregateKind::avg || call.kind == AggregateKind::stddev_samp ||
+                           call.kind == AggregateKind::stddev_pop);
   const ExprPtr operand = keeps_type ? input_.bind(*syntax.arguments[0]) : nullptr;
   if (operand && operand->type == Type::integer()) return whole_number_moment(syntax, call, operand);
-  ExprPtr value =
-      aggregate_column(std::move(call), built_in->same_as.empty() ? built_in->name : built_in->same_as);
+  ExprPtr value = aggregate_column(std::move(call), built_in_aggregate(built_in->kind).name);
   if (syntax.name.starts_with("var")) value = make_arithmetic(syntax, '*', value, value, input_.dialect);
-  return operand ? make_cast(syntax, value, result_type(AggregateKind::avg, operand->type)) : value;
+  return operand ? make_cast(syntax, value, built_in_aggregate(AggregateKind::avg).result(operand->type))
+                 : value;
 }
 
 /// Flink computes the mean, variance and deviation of ints from sums, cutting off the fraction at each step.
@@ -225,7 +185,7 @@ ExprPtr ResultBinder::whole_number_moment(const Syntax& syntax, const AggregateC
     part.kind = kind;
     part.type = Type::integer();
     part.arguments = {of};
-    return aggregate_column(std::move(part), kind == AggregateKind::sum ? "sum" : "count");
+    return aggregate_column(std::move(part), built_in_aggregate(kind).name);
   };
   const ExprPtr sum = total(AggregateKind::sum, operand);
   const ExprPtr count = total(AggregateKind::count, operand);
@@ -241,13 +201,11 @@ ExprPtr ResultBinder::whole_number_moment(const Syntax& syntax, const AggregateC
 }
 
 ExprPtr ResultBinder::aggregate_column(AggregateCall call, std::string_view name) {
-  const bool picks_by_order =
-      call.kind == AggregateKind::first_value || call.kind == AggregateKind::last_value;
-  call.by_arrival = picks_by_order && input_.dialect == Dialect::flink;
   if (call.by_arrival) call.canonical = "by arrival ";
   call.canonical += fmt::format("{}({}", name, call.distinct ? "distinct " : "");
   for (const ExprPtr& argument : call.arguments) call.canonical += argument->canonical + ",";
-  if (call.kind == AggregateKind::approx_percentile) call.canonical += fmt::format("{}", call.quantile);
+  if (call.custom == nullptr && built_in_aggregate(call.kind).operand == Operand::as_float_and_quantile)
+    call.canonical += fmt::format("{}", call.quantile);
   call.canonical += call.filter ? ") where " + call.filter->canonical : ")";
 
   const auto [known, fresh] = aggregates_.try_emplace(call.canonical, step_.aggregates.size());

@@ -20,7 +20,7 @@ struct Tally {
   void add(Item /*item*/, int sign) {
     count += sign;
   }
-  void finish(Result& result) const { result.set(count); }
+  void finish(Figure /*figure*/, Result& result) const { result.set(count); }
 };
 
 template <class Total>
@@ -35,8 +35,8 @@ struct TallyAndTotal {
     count += sign;
     if (count == 0) total = {};
   }
-  void finish(Result& result) const {
-    if (count > 0) total.finish(count, result);
+  void finish(Figure figure, Result& result) const {
+    if (count > 0) total.finish(count, figure, result);
   }
 };
 
@@ -68,6 +68,7 @@ struct Distinct {
   using Input = typename Items::Input;
   Items item_of;
   InputKind input;
+  Figure figure = Figure::sum;
 
   void prefetch(const State& bag, Input word) const requires std::is_same_v<Items, Words> {
     bag.prefetch(word);
@@ -80,7 +81,7 @@ struct Distinct {
   void merge(State& bag, const State& other) const { bag.add(other, 1); }
   void unmerge(State& bag, const State& other) const { bag.add(other, -1); }
   void borrow(State& bag, const State& other) const { bag.borrow(other); }
-  void finish(State& bag, Result& result) const { bag.summary().finish(result); }
+  void finish(State& bag, Result& result) const { bag.summary().finish(figure, result); }
   std::size_t heap(const State& bag) const { return bag.heap(); }
   void write(State& bag, Buffer& out, Purpose purpose) const { bag.write(out, purpose); }
   void read(State& bag, std::string_view record, Purpose purpose) const { bag.read(record, purpose); }
@@ -96,9 +97,11 @@ AggregateStatePtr make_distinct(const AggregateCall& call, InputKind input) {
     return state_of(Distinct<Bytes, Tally>{{}, input});
   }
   switch (storage) {
-    case Storage::i64: return state_of(Distinct<Words, TallyAndTotal<IntTotal>>{words, input});
-    case Storage::f64: return state_of(Distinct<Words, TallyAndTotal<CompensatedTotal>>{words, input});
-    default: return state_of(Distinct<Bytes, TallyAndTotal<WideTotal>>{{}, input});
+    case Storage::i64:
+      return state_of(Distinct<Words, TallyAndTotal<IntTotal>>{words, input, figure_of(call)});
+    case Storage::f64:
+      return state_of(Distinct<Words, TallyAndTotal<CompensatedTotal>>{words, input, figure_of(call)});
+    default: return state_of(Distinct<Bytes, TallyAndTotal<WideTotal>>{{}, input, figure_of(call)});
   }
 }
 

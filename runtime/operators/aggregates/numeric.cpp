@@ -23,6 +23,7 @@ struct Sum {
     std::int64_t count;
   };
   using Input = typename Total::Input;
+  Figure figure;
 
   void add(State& state, Input value, const InputRow& row) const {
     state.total.add(value, row.sign);
@@ -37,13 +38,15 @@ struct Sum {
     state.count -= other.count;
   }
   void finish(const State& state, Result& result) const {
-    if (state.count > 0) state.total.finish(state.count, result);
+    if (state.count > 0) state.total.finish(state.count, figure, result);
   }
 };
 
+enum class Of : std::uint8_t { sample, population };
+
 /// `squares` is the sum of squared distances from the mean.
-void finish_deviation(double squares, std::int64_t count, Result& result) {
-  if (result.call().kind == AggregateKind::stddev_samp) --count;
+void finish_deviation(double squares, std::int64_t count, Of of, Result& result) {
+  if (of == Of::sample) --count;
   if (count > 0) result.set(std::sqrt(std::max(squares, 0.0) / static_cast<double>(count)));
 }
 
@@ -55,6 +58,7 @@ struct Deviation {
     double squares;
   };
   using Input = double;
+  Of of;
 
   void add(State& state, double value, const InputRow&) const {
     double distance = value - state.mean;
@@ -70,7 +74,7 @@ struct Deviation {
     state.count += other.count;
   }
   void finish(const State& state, Result& result) const {
-    finish_deviation(state.squares, state.count, result);
+    finish_deviation(state.squares, state.count, of, result);
   }
 };
 
@@ -82,6 +86,7 @@ struct RetractingDeviation {
     CompensatedTotal sum_of_squares;
   };
   using Input = double;
+  Of of;
 
   static void add_product(CompensatedTotal& total, double a, double b, int sign) {
     total.add(a * b, sign);
@@ -109,25 +114,36 @@ struct RetractingDeviation {
     add_product(excess, mean, count, -1);
     CompensatedTotal squares = state.sum_of_squares;
     for (double part : {state.sum.high, state.sum.low, excess.value()}) add_product(squares, mean, part, -1);
-    finish_deviation(state.count == 1 ? 0 * mean : squares.value(), state.count, result);
+    finish_deviation(state.count == 1 ? 0 * mean : squares.value(), state.count, of, result);
   }
 };
 
-}  // namespace
-
-AggregateStatePtr make_count() { return state_of<Count>(); }
-
 AggregateStatePtr make_sum(const AggregateCall& call, InputKind input) {
+  Figure figure = figure_of(call);
   switch (storage_of(call.arguments[0]->type)) {
-    case Storage::i64: return state_of<Sum<IntTotal>>();
-    case Storage::i128: return state_of<Sum<WideTotal>>();
+    case Storage::i64: return state_of(Sum<IntTotal>{figure});
+    case Storage::i128: return state_of(Sum<WideTotal>{figure});
     default:
-      return input == InputKind::updating ? state_of<Sum<CompensatedTotal>>() : state_of<Sum<PlainTotal>>();
+      return input == InputKind::updating ? state_of(Sum<CompensatedTotal>{figure})
+                                          : state_of(Sum<PlainTotal>{figure});
   }
 }
 
-AggregateStatePtr make_deviation(InputKind input) {
-  return input == InputKind::updating ? state_of<RetractingDeviation>() : state_of<Deviation>();
+template <Of of>
+AggregateStatePtr make_deviation(const AggregateCall& /*call*/, InputKind input) {
+  return input == InputKind::updating ? state_of(RetractingDeviation{of}) : state_of(Deviation{of});
+}
+
+}  // namespace
+
+void add_numeric_states(StateTable& table) {
+  table.insert({
+      {AggregateKind::count, [](const AggregateCall&, InputKind) { return state_of<Count>(); }},
+      {AggregateKind::sum, make_sum},
+      {AggregateKind::avg, make_sum},
+      {AggregateKind::stddev_samp, make_deviation<Of::sample>},
+      {AggregateKind::stddev_pop, make_deviation<Of::population>},
+  });
 }
 
 }  // namespace weir

@@ -278,10 +278,8 @@ struct RetractingPick {
   }
 };
 
-}  // namespace
-
+template <End end>
 AggregateStatePtr make_extreme(const AggregateCall& call, InputKind input) {
-  End end = call.kind == AggregateKind::min ? End::least : End::greatest;
   if (input == InputKind::updating) return state_of(RetractingExtreme{end});
   std::uint64_t flip = end == End::least ? ~std::uint64_t{0} : 0;
   switch (storage_of(call.type)) {
@@ -291,12 +289,23 @@ AggregateStatePtr make_extreme(const AggregateCall& call, InputKind input) {
   }
 }
 
+template <End end>
 AggregateStatePtr make_first_or_last(const AggregateCall& call, InputKind input) {
-  End end = call.kind == AggregateKind::first_value ? End::least : End::greatest;
   if (input == InputKind::updating) return state_of(RetractingPick{end});
   Storage storage = storage_of(call.type);
   if (width_of(storage) == 8) return state_of(NumberPick{end, storage == Storage::f64});
   return state_of(WidePick{end});
+}
+
+}  // namespace
+
+void add_pick_states(StateTable& table) {
+  table.insert({
+      {AggregateKind::min, make_extreme<End::least>},
+      {AggregateKind::max, make_extreme<End::greatest>},
+      {AggregateKind::first_value, make_first_or_last<End::least>},
+      {AggregateKind::last_value, make_first_or_last<End::greatest>},
+  });
 }
 
 }  // namespace weir

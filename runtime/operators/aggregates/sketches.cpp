@@ -16,7 +16,7 @@ namespace {
 /// HyperLogLog with 2^14 registers, for a standard error of 0.8%. While there are few values it keeps 26 bits
 /// of each one's hash in place of the registers, which is smaller and all but exact.
 ///
-/// A record is a u8 of 1 and the registers, or a u8 of 0 and u32 marks.
+/// A record is a u8 of 1 and the registers, or a u8 of 0 and u32 marks, which may repeat.
 struct HyperLogLog {
   static constexpr int index_bits = 14;
   static constexpr std::size_t register_count = std::size_t{1} << index_bits;
@@ -24,6 +24,7 @@ struct HyperLogLog {
   static constexpr int rank_bits = 32 - mark_bits;
   static constexpr int greatest_rank = 64 - index_bits + 1;
   static constexpr std::size_t most_marks = 2000;
+  static constexpr std::size_t most_fresh = 1024;
 
   struct Registers {
     std::array<std::uint8_t, register_count> ranks{};
@@ -35,6 +36,8 @@ struct HyperLogLog {
     /// An open-addressed set. A mark is a hash's top bits, then the rank that it gives; 0 is a free place.
     std::vector<std::uint32_t> marks;
     std::size_t mark_count = 0;
+    /// Marks that are not in the set yet, with repeats. Most groups are only filled and passed on.
+    std::vector<std::uint32_t> fresh;
     std::unique_ptr<Registers> registers;
 
     /// Keeps a small set's memory, since the group will be filled again.
@@ -42,6 +45,8 @@ struct HyperLogLog {
       if (marks.size() > 256) marks = std::vector<std::uint32_t>();
       std::fill(marks.begin(), marks.end(), 0);
       mark_count = 0;
+      if (fresh.capacity() > 256) fresh = std::vector<std::uint32_t>();
+      fresh.clear();
       registers.reset();
     }
   };
@@ -73,6 +78,7 @@ struct HyperLogLog {
     if (state.registers) return *state.registers;
     state.registers = std::make_unique<Registers>();
     for (std::uint32_t mark : std::exchange(state.marks, {})) raise(*state.registers, mark);
+    for (std::uint32_t mark : std::exchange(state.fresh, {})) raise(*state.registers, mark);
     state.mark_count = 0;
     return *state.registers;
   }
@@ -85,13 +91,22 @@ struct HyperLogLog {
   }
   static void note(State& state, std::uint32_t mark) {
     if (state.registers) return raise(*state.registers, mark);
-    if (2 * state.mark_count >= state.marks.size()) {
-      std::size_t size = std::max<std::size_t>(16, 4 * state.marks.size());
-      for (std::uint32_t old : std::exchange(state.marks, std::vector<std::uint32_t>(size))) {
-        if (old != 0) place_of(state.marks, old) = old;
-      }
+    state.fresh.push_back(mark);
+    if (state.fresh.size() == most_fresh) settle(state);
+  }
+  /// Moves the fresh marks into the set.
+  static void settle(State& state) {
+    if (std::size_t size = std::bit_ceil(2 * (state.mark_count + state.fresh.size()));
+        size > state.marks.size()) {
+      std::vector<std::uint32_t> larger(size);
+      with_marks(state, [&](std::span<const std::uint32_t> marks) {
+        for (std::uint32_t mark : marks) place_of(larger, mark) = mark;
+      });
+      state.marks = std::move(larger);
     }
-    state.mark_count += std::exchange(place_of(state.marks, mark), mark) != mark ? 1 : 0;
+    for (std::uint32_t mark : state.fresh)
+      state.mark_count += std::exchange(place_of(state.marks, mark), mark) != mark ? 1 : 0;
+    state.fresh.clear();
     if (state.mark_count > most_marks) registers_of(state);
   }
   /// Closes the marks up without a branch on each place.
@@ -146,25 +161,29 @@ struct HyperLogLog {
     if (!state.registers && state.mark_count == 0) {
       state.marks = other.marks;
       state.mark_count = other.mark_count;
-      return;
+    } else {
+      with_marks(other, [&](std::span<const std::uint32_t> marks) {
+        for (std::uint32_t mark : marks) note(state, mark);
+      });
     }
-    with_marks(other, [&](std::span<const std::uint32_t> marks) {
-      for (std::uint32_t mark : marks) note(state, mark);
-    });
+    for (std::uint32_t mark : other.fresh) note(state, mark);
   }
   void finish(State& state, Result& result) const {
+    if (!state.fresh.empty()) settle(state);
     result.set<std::int64_t>(state.registers ? std::llround(estimate(*state.registers))
                                              : static_cast<long long>(state.mark_count));
   }
   std::size_t heap(const State& state) const {
-    return state.registers ? sizeof(Registers) : state.marks.size() * 4;
+    return state.registers ? sizeof(Registers) : (state.marks.size() + state.fresh.capacity()) * 4;
   }
   void write(const State& state, Buffer& out, Purpose) const {
     append_bytes<std::uint8_t>(out, state.registers ? 1 : 0);
     if (state.registers) append_bytes(out, state.registers->ranks);
-    with_marks(state, [&](std::span<const std::uint32_t> marks) {
-      std::memcpy(out.extend(marks.size_bytes()), marks.data(), marks.size_bytes());
-    });
+    auto put = [&](std::span<const std::uint32_t> marks) {
+      out.append({reinterpret_cast<const char*>(marks.data()), marks.size_bytes()});
+    };
+    with_marks(state, put);
+    put(state.fresh);
   }
   void merge_record(State& state, Reader& reader) const {
     if (reader.get_flag()) return merge_ranks(state, reader.get<decltype(Registers::ranks)>().data());
@@ -314,9 +333,19 @@ struct QuantileSketch {
   }
 };
 
+/// A HyperLogLog can't forget a value.
+AggregateStatePtr make_distinct_estimate(const AggregateCall& call, InputKind input) {
+  return input == InputKind::updating ? make_distinct(call, input) : state_of<HyperLogLog>();
+}
+
 }  // namespace
 
-AggregateStatePtr make_hyper_log_log() { return state_of<HyperLogLog>(); }
-AggregateStatePtr make_quantile_sketch() { return state_of<QuantileSketch>(); }
+void add_sketch_states(StateTable& table) {
+  table.insert({
+      {AggregateKind::approx_count_distinct, make_distinct_estimate},
+      {AggregateKind::approx_percentile,
+       [](const AggregateCall&, InputKind) { return state_of<QuantileSketch>(); }},
+  });
+}
 
 }  // namespace weir

@@ -1,6 +1,7 @@
 // One aggregate's state for every group, and the loops that turn a rule for one group into such a state.
 //
-// To add an aggregate, write its rule and name it in `make_state` (states.cpp). A rule has:
+// To add an aggregate, write its rule, and enter it in the table at the foot of the same file, under the kind
+// that its row has in dsl/expr/aggregates.cpp. A rule has:
 //   State                    one group's. If it is trivially copyable, zero bytes must mean "no rows".
 //   Input                    the storage type of its first argument, or AnyValue if it reads no value.
 //   add(state, value, row)   never sees a NULL first argument.
@@ -13,7 +14,9 @@
 // format, as are the bytes of a trivially copyable State.
 #pragma once
 
+#include <algorithm>
 #include <cstring>
+#include <map>
 #include <memory>
 #include <string>
 #include <type_traits>
@@ -99,14 +102,13 @@ class AggregateState {
 
 using AggregateStatePtr = std::unique_ptr<AggregateState>;
 
-AggregateStatePtr make_count();
-AggregateStatePtr make_sum(const AggregateCall& call, InputKind input);
-AggregateStatePtr make_deviation(InputKind input);
-AggregateStatePtr make_extreme(const AggregateCall& call, InputKind input);
-AggregateStatePtr make_first_or_last(const AggregateCall& call, InputKind input);
+using StateTable = std::map<AggregateKind, AggregateStatePtr (*)(const AggregateCall&, InputKind)>;
+
+void add_numeric_states(StateTable& table);
+void add_pick_states(StateTable& table);
+void add_sketch_states(StateTable& table);
+/// Counts the distinct values, unless the call is a sum or an avg.
 AggregateStatePtr make_distinct(const AggregateCall& call, InputKind input);
-AggregateStatePtr make_hyper_log_log();
-AggregateStatePtr make_quantile_sketch();
 AggregateStatePtr make_custom(const AggregateCall& call);
 
 struct AnyValue {};
@@ -163,10 +165,23 @@ class StateOf final : public AggregateState {
       for (std::size_t row = 0; row < groups.size(); ++row) add(row, row, 1);
       return;
     }
-    for (std::size_t row = 0; row < groups.size(); ++row) {
-      std::size_t slot = slots != nullptr ? slots[row] : row;
-      if (valid != nullptr && valid[slot] == 0) continue;
-      add(row, slot, changes != nullptr && retracts(static_cast<Change>(changes[slot])) ? -1 : 1);
+    if (plain && valid == nullptr && changes == nullptr) {
+      for (std::size_t row = 0; row < groups.size(); ++row) add(row, slots[row], 1);
+      return;
+    }
+    // NULLs may fall at random, so the other rows are first listed without a branch.
+    auto slot_of = [slots](std::size_t row) { return slots != nullptr ? slots[row] : row; };
+    std::size_t listed[256];
+    for (std::size_t next = 0; next < groups.size();) {
+      std::size_t count = 0;
+      for (std::size_t end = std::min(next + std::size(listed), groups.size()); next < end; ++next) {
+        listed[count] = next;
+        count += static_cast<std::size_t>(valid == nullptr || valid[slot_of(next)] != 0);
+      }
+      for (std::size_t row : std::span(listed, count)) {
+        std::size_t slot = slot_of(row);
+        add(row, slot, changes != nullptr && retracts(static_cast<Change>(changes[slot])) ? -1 : 1);
+      }
     }
   }
 

@@ -18,22 +18,13 @@ constexpr std::uint8_t format_version = 1;
 constexpr std::size_t load_groups = 4096;
 
 AggregateStatePtr make_state(const AggregateCall& call, InputKind input) {
-  switch (call.kind) {
-    case AggregateKind::count: return call.distinct ? make_distinct(call, input) : make_count();
-    case AggregateKind::sum:
-    case AggregateKind::avg: return call.distinct ? make_distinct(call, input) : make_sum(call, input);
-    case AggregateKind::min:
-    case AggregateKind::max: return make_extreme(call, input);
-    case AggregateKind::stddev_samp:
-    case AggregateKind::stddev_pop: return make_deviation(input);
-    case AggregateKind::first_value:
-    case AggregateKind::last_value: return make_first_or_last(call, input);
-    case AggregateKind::approx_count_distinct:
-      // A HyperLogLog can't forget a value.
-      return input == InputKind::updating ? make_distinct(call, input) : make_hyper_log_log();
-    case AggregateKind::approx_percentile: return make_quantile_sketch();
-    case AggregateKind::custom: break;
-  }
+  static const StateTable built_in = [] {
+    StateTable table;
+    for (const auto add : {add_numeric_states, add_pick_states, add_sketch_states}) add(table);
+    return table;
+  }();
+  if (call.distinct) return make_distinct(call, input);
+  if (call.custom == nullptr) return built_in.at(call.kind)(call, input);
   if (input == InputKind::updating) throw Failure(fmt::format("{} can't take back a row", call.text));
   return make_custom(call);
 }
@@ -67,11 +58,6 @@ void read_saved(AggregateState& state, Rows groups, std::span<const std::uint64_
 
 void Result::overflow() const {
   throw Failure(fmt::format("overflow in {}: the result does not fit {}", call_.text, to_string(call_.type)));
-}
-
-bool depends_on_order(const AggregateCall& call) {
-  return call.kind == AggregateKind::first_value || call.kind == AggregateKind::last_value ||
-         call.kind == AggregateKind::custom;
 }
 
 struct AggregateStates::Entry {

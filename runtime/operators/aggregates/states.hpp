@@ -19,9 +19,6 @@ class AggregateState;
 
 inline constexpr std::uint32_t no_group = ~std::uint32_t{0};
 
-/// The result depends on the order in which the rows arrive.
-bool depends_on_order(const AggregateCall& call);
-
 using ResultColumns = std::vector<std::shared_ptr<Column>>;
 
 enum class MergeKind : std::uint8_t { merge, borrow, unmerge };

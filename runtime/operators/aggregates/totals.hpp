@@ -10,8 +10,14 @@
 
 namespace weir {
 
+enum class Figure : std::uint8_t { sum, mean };
+
+inline Figure figure_of(const AggregateCall& call) {
+  return call.kind == AggregateKind::avg ? Figure::mean : Figure::sum;
+}
+
 /// Sets the result of a sum or an avg of `count` ints or decimals.
-inline void finish_exact(Int128 sum, std::int64_t count, Result& result) {
+inline void finish_exact(Int128 sum, std::int64_t count, Figure figure, Result& result) {
   const AggregateCall& call = result.call();
   if (call.type.kind == TypeKind::floating) {
     return result.set(static_cast<double>(sum) / static_cast<double>(count));
@@ -20,7 +26,7 @@ inline void finish_exact(Int128 sum, std::int64_t count, Result& result) {
     if (sum != static_cast<std::int64_t>(sum)) result.overflow();
     return result.set(static_cast<std::int64_t>(sum));
   }
-  if (call.kind == AggregateKind::avg) {
+  if (figure == Figure::mean) {
     auto mean = decimal::divide(sum, count, call.type.scale - call.arguments[0]->type.scale);
     if (!mean) result.overflow();
     sum = *mean;
@@ -29,8 +35,8 @@ inline void finish_exact(Int128 sum, std::int64_t count, Result& result) {
   result.set(sum);
 }
 
-inline void finish_float(double sum, std::int64_t count, Result& result) {
-  result.set(result.call().kind == AggregateKind::avg ? sum / static_cast<double>(count) : sum);
+inline void finish_float(double sum, std::int64_t count, Figure figure, Result& result) {
+  result.set(figure == Figure::mean ? sum / static_cast<double>(count) : sum);
 }
 
 /// 2^64 rows of 64 bits can't overflow it.
@@ -41,7 +47,9 @@ struct [[gnu::packed, gnu::aligned(8)]] IntTotal {
 
   void add(std::int64_t value, int sign) { sum = sign > 0 ? sum + value : sum - value; }
   void add(const IntTotal& other, int sign) { sum = sign > 0 ? sum + other.sum : sum - other.sum; }
-  void finish(std::int64_t count, Result & result) const { finish_exact(sum, count, result); }
+  void finish(std::int64_t count, Figure figure, Result & result) const {
+    finish_exact(sum, count, figure, result);
+  }
 };
 
 /// The number `sum + wraps * 2^128`.
@@ -62,9 +70,9 @@ struct [[gnu::packed, gnu::aligned(8)]] WideTotal {
     add(other.sum, sign);
     wraps += other.wraps * sign;
   }
-  void finish(std::int64_t count, Result & result) const {
+  void finish(std::int64_t count, Figure figure, Result & result) const {
     if (wraps != 0) result.overflow();
-    finish_exact(sum, count, result);
+    finish_exact(sum, count, figure, result);
   }
 };
 
@@ -75,7 +83,9 @@ struct PlainTotal {
 
   void add(double value, int /*sign*/) { sum += value; }
   void add(const PlainTotal& other, int /*sign*/) { sum += other.sum; }
-  void finish(std::int64_t count, Result& result) const { finish_float(sum, count, result); }
+  void finish(std::int64_t count, Figure figure, Result& result) const {
+    finish_float(sum, count, figure, result);
+  }
 };
 
 /// Keeps what each addition rounds off, so that taking back a huge value leaves the small ones as they were.
@@ -112,7 +122,9 @@ struct CompensatedTotal {
       return minus_infinities > 0 ? std::numeric_limits<double>::quiet_NaN() : infinity;
     return minus_infinities > 0 ? -infinity : high + low;
   }
-  void finish(std::int64_t count, Result& result) const { finish_float(value(), count, result); }
+  void finish(std::int64_t count, Figure figure, Result& result) const {
+    finish_float(value(), count, figure, result);
+  }
 };
 
 }  // namespace weir

@@ -6,21 +6,10 @@
 #include <numeric>
 
 #include "runtime/operators/aggregates/states.hpp"
+#include "runtime/operators/row_times.hpp"
 
 namespace weir {
 namespace {
-
-ColumnPtr integers(const std::vector<std::int64_t>& values, Type type) {
-  auto column = make_column(type, values.size());
-  std::copy(values.begin(), values.end(), column->data<std::int64_t>());
-  return column;
-}
-
-ColumnPtr nulls(Type type, std::size_t rows) {
-  auto column = make_column(type, rows);
-  for (std::size_t row = 0; row < rows; ++row) column->set_null(row);
-  return column;
-}
 
 /// The rows that one window's new results give, in order.
 struct Changes {
@@ -47,14 +36,14 @@ struct Changes {
     if (!updating) return parts[1];
     if (parts[1]) {
       Batch fresh = *parts[1];
-      fresh.changes = integers(additions, Type::integer());
+      fresh.changes = column_of(Type::integer(), additions);
       parts[1] = share(std::move(fresh));
     }
     if (retracted.empty()) return parts[1];
     parts[0] = share({.slots = retracted.size(),
                       .columns = old_rows.columns(retracted),
-                      .times = integers(std::vector(retracted.size(), time), Type::timestamp()),
-                      .changes = integers(retractions, Type::integer())});
+                      .times = column_of(Type::timestamp(), std::vector(retracted.size(), time)),
+                      .changes = column_of(Type::integer(), retractions)});
     return parts[1] ? interleave(parts, order) : parts[0];
   }
 };
@@ -297,7 +286,7 @@ void Ledger::put_matching(std::span<const std::string> names, std::span<const Co
     auto place =
         static_cast<std::size_t>(std::find(names.begin(), names.end(), output.canonical) - names.begin());
     bool found = place < names.size() && columns[place]->type() == output.type;
-    matched.push_back(found ? take(columns[place], slots) : nulls(output.type, slots.size()));
+    matched.push_back(found ? take(columns[place], slots) : null_column(output.type, slots.size()));
   }
   Buffer scratch;
   rows_.admit({matched, slots.size()});

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "dsl/expr/aggregates.hpp"
 #include "runtime/data/key_table.hpp"
 #include "runtime/expr/evaluator.hpp"
 #include "runtime/operators/aggregates/states.hpp"
