@@ -30,8 +30,9 @@ constexpr T rounded_quotient(T dividend, T divisor) {
   const T quotient = dividend / divisor;
   const T remainder = dividend - quotient * divisor;
   const T left = remainder < 0 ? -remainder : remainder;
-  if (left < (divisor < 0 ? -divisor : divisor) - left) return quotient;
-  return (dividend < 0) == (divisor < 0) ? quotient + 1 : quotient - 1;
+  // No branch, since which way a number rounds can't be predicted.
+  const auto away = static_cast<T>(left >= (divisor < 0 ? -divisor : divisor) - left);
+  return quotient + away * (((dividend ^ divisor) >> (8 * sizeof(T) - 1)) | 1);
 }
 
 inline std::optional<Int128> add(Int128 a, Int128 b) {

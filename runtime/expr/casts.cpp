@@ -10,6 +10,7 @@
 #include "runtime/expr/time_text.hpp"
 #include "runtime/formats/parse_value.hpp"
 #include "runtime/formats/print_value.hpp"
+#include "runtime/formats/quick_values.hpp"
 
 namespace weir::expr {
 namespace {
@@ -69,6 +70,10 @@ Kernel to_string_kernel(const Site& site) {
 
 /// As a cast from a decimal does, it cuts off a fraction.
 Misread parse_whole_part(Text text, Int& value) {
+  if (std::uint64_t number = 0; quick::few_digits(text, number)) {
+    value = static_cast<Int>(number);
+    return Misread::none;
+  }
   const Misread why = parse_int(text, value);
   if (why != Misread::has_fraction || text.find_first_of("eE") != Text::npos) return why;
   const Text whole = text.substr(0, text.find('.'));
@@ -89,7 +94,8 @@ Kernel from_string_kernel(const Site& site) {
   const Type to = site.call.type;
   switch (to.kind) {
     case TypeKind::boolean: return parse_kernel<bool>(site, parse_bool);
-    case TypeKind::integer: return parse_kernel<Int>(site, parse_whole_part);
+    case TypeKind::integer:
+      return parse_kernel<Int>(site, [](Text text, Int& value) { return parse_whole_part(text, value); });
     case TypeKind::floating:
       return parse_kernel<double>(site, [](Text text, double& value) { return parse_float(text, value); });
     case TypeKind::timestamp:

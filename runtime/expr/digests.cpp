@@ -4,9 +4,40 @@
 #include <array>
 
 #include "runtime/expr/kernel.hpp"
+#include "runtime/expr/md5.hpp"
 
 namespace weir::expr {
 namespace {
+
+Text write_hex(TextWriter& out, std::span<const unsigned char> digest) {
+  static constexpr auto pairs = [] {
+    std::array<std::array<char, 2>, 256> all{};
+    for (std::size_t byte = 0; byte < all.size(); ++byte)
+      all[byte] = {"0123456789abcdef"[byte / 16], "0123456789abcdef"[byte % 16]};
+    return all;
+  }();
+  char* at = out.room(2 * digest.size());
+  for (const unsigned char byte : digest) {
+    std::memcpy(at, pairs[byte].data(), 2);
+    at += 2;
+  }
+  return out.finish(at);
+}
+
+/// A constant argument makes a result of one row, so the two always have the same size.
+void md5(Arguments arguments, Column& out) {
+  const std::span texts(arguments[0].column->data<Text>(), out.size());
+  const std::uint8_t* const valid = inherit_nulls(arguments, out);
+  TextWriter writer(out);
+  for (std::size_t first = 0; first < texts.size(); first += md5_lanes) {
+    const std::size_t count = std::min(md5_lanes, texts.size() - first);
+    const auto digests = md5_of(texts.subspan(first, count));
+    for (std::size_t lane = 0; lane < count; ++lane) {
+      const bool is_null = valid != nullptr && valid[first + lane] == 0;
+      out.data<Text>()[first + lane] = is_null ? Text() : write_hex(writer, digests[lane]);
+    }
+  }
+}
 
 Kernel make_digest(const Site& site) {
   const std::shared_ptr<EVP_MD> method(EVP_MD_fetch(nullptr, site.call.function.c_str(), nullptr),
@@ -20,18 +51,15 @@ Kernel make_digest(const Site& site) {
         EVP_DigestFinal_ex(context.get(), digest.data(), &size) != 1) {
       throw Failure("this machine's OpenSSL does not offer the digest");
     }
-    char* at = out.room(std::size_t{2} * size);
-    for (const unsigned char byte : std::span(digest).first(size)) {
-      for (const int nibble : {byte >> 4, byte & 15}) *at++ = "0123456789abcdef"[nibble];
-    }
-    return out.finish(at);
+    return write_hex(out, std::span(digest).first(size));
   });
 }
 
 }  // namespace
 
 void add_digest_kernels(KernelTable& table) {
-  for (const char* name : {"md5", "sha1", "sha256"}) table.emplace(name, make_digest);
+  table.insert(
+      {{"md5", [](const Site&) -> Kernel { return md5; }}, {"sha1", make_digest}, {"sha256", make_digest}});
 }
 
 }  // namespace weir::expr

@@ -70,26 +70,26 @@ const std::uint8_t* inherit_nulls(Arguments arguments, Column& out);
 namespace detail {
 
 template <class T>
-void store(Column& out, std::size_t row, T value) {
-  out.data<T>()[row] = value;
+void store(void* data, std::size_t row, T value, Column& /*out*/) {
+  static_cast<std::conditional_t<std::is_same_v<T, bool>, Int, T>*>(data)[row] = value;
 }
-inline void store(Column& out, std::size_t row, bool value) { out.data<Int>()[row] = value ? 1 : 0; }
 
 template <class T>
-void store(Column& out, std::size_t row, std::optional<T> value) {
-  store(out, row, value.value_or(T{}));
+void store(void* data, std::size_t row, std::optional<T> value, Column& out) {
+  store(data, row, value.value_or(T{}), out);
   if (!value) out.mutable_validity()[row] = 0;
 }
 
 template <class Function, class... In>
 void for_rows(Arguments arguments, Column& out, Function&& function, Values<In>... values) {
   const std::uint8_t* valid = inherit_nulls(arguments, out);
+  void* const data = out.data<char>();
   const std::size_t rows = out.size();
   for (std::size_t row = 0; row < rows; ++row) {
-    if (valid == nullptr || valid[row] != 0) {
-      store(out, row, function(values[row]...));
+    if (valid == nullptr || valid[row] != 0) [[likely]] {
+      store(data, row, function(values[row]...), out);
     } else {
-      store(out, row, decltype(function(values[row]...)){});
+      store(data, row, decltype(function(values[row]...)){}, out);
     }
   }
 }

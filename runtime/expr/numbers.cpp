@@ -1,5 +1,6 @@
 // Arithmetic and mathematics. A decimal of up to 18 digits is typed so that it can't overflow, and is not
 // checked.
+#include <algorithm>
 #include <cmath>
 #include <numbers>
 
@@ -106,6 +107,12 @@ double negated(double value) { return -value; }
 Int negated(Int value) { return subtract(0, value); }
 Int128 negated(Int128 value) { return -value; }
 
+double magnitude(double value) { return std::abs(value); }
+template <class T>
+T magnitude(T value) {
+  return std::max(value, negated(value));
+}
+
 template <class Body>
 Kernel with_number(const Site& site, Body body) {
   return site.call.type == Type::floating() ? body(double{}) : with_exact(site.call.type, body);
@@ -116,9 +123,7 @@ Kernel make_negate(const Site& site) {
 }
 
 Kernel make_abs(const Site& site) {
-  return with_number(site, []<class T>(T) {
-    return row_kernel([](T value) { return value < 0 ? negated(value) : value == 0 ? T{} : value; });
-  });
+  return with_number(site, []<class T>(T) { return row_kernel([](T value) { return magnitude(value); }); });
 }
 
 Kernel make_sign(const Site& site) {
@@ -131,7 +136,7 @@ Kernel make_sign(const Site& site) {
 enum class Rounding : std::uint8_t { nearest, toward_zero, down, up };
 
 template <class T>
-T quotient(T value, T divisor, Rounding rounding) {
+[[gnu::always_inline]] inline T quotient(T value, T divisor, Rounding rounding) {
   if (rounding == Rounding::nearest) return decimal::rounded_quotient(value, divisor);
   const T rest = value % divisor;
   return value / divisor + (rounding == Rounding::up && rest > 0 ? 1 : 0) -

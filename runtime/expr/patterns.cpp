@@ -1,4 +1,6 @@
 // LIKE and regular expressions. A pattern is compiled once, or again whenever it differs from the last row's.
+#include <algorithm>
+
 #include "runtime/expr/kernel.hpp"
 #include "runtime/expr/regex.hpp"
 
@@ -57,6 +59,27 @@ class Like {
     return true;
   }
 
+  /// Tests a column in a loop of its own, if the pattern is 'a%', '%a' or '%a%'. Says whether it was.
+  bool test_if_simple(Arguments texts, Column& out) const {
+    const auto is_piece = [](const Segment& segment) { return segment.size() == 1; };
+    if (segments_.size() < 2 || segments_.size() > 3 ||
+        !std::all_of(segments_.begin(), segments_.end(), is_piece))
+      return false;
+    const Text start = segments_.front()[0];
+    const Text end = segments_.back()[0];
+    if (segments_.size() == 3) {
+      if (!start.empty() || !end.empty()) return false;
+      map_rows(texts, out,
+               [part = segments_[1][0]](Text text) { return find_text(text, part) != Text::npos; });
+    } else if (end.empty()) {
+      map_rows(texts, out, [start](Text text) { return starts_with_text(text, start); });
+    } else {
+      if (!start.empty()) return false;
+      map_rows(texts, out, [end](Text text) { return ends_with_text(text, end); });
+    }
+    return true;
+  }
+
  private:
   /// What lies between two %: pieces of literal text, with a _ between each two.
   using Segment = std::vector<Text>;
@@ -67,7 +90,7 @@ class Like {
         if (text.empty()) return false;
         text.remove_prefix(first_character(text).size());
       }
-      if (!same_text(text.substr(0, piece.size()), piece)) return false;
+      if (!starts_with_text(text, piece)) return false;
       text.remove_prefix(piece.size());
     }
     return true;
@@ -76,8 +99,7 @@ class Like {
   static bool take_suffix(Text& text, const Segment& segment) {
     for (std::size_t i = segment.size(); i-- > 0;) {
       const Text piece = segment[i];
-      if (piece.size() > text.size() || !same_text(text.substr(text.size() - piece.size()), piece))
-        return false;
+      if (!ends_with_text(text, piece)) return false;
       text.remove_suffix(piece.size());
       if (i == 0) break;
       if (text.empty()) return false;
@@ -110,10 +132,16 @@ class Like {
 };
 
 Kernel make_like(const Site& site) {
-  return row_kernel(
-      [cache = std::make_shared<PatternCache<Like>>(site)](Text text, Text pattern, Text escape) {
-        return cache->get(pattern, escape).matches(text);
-      });
+  return [cache = std::make_shared<PatternCache<Like>>(site)](Arguments arguments, Column& out) {
+    const auto known = [](const Vector& argument) { return argument.constant && !argument.is_null(0); };
+    if (known(arguments[1]) && known(arguments[2]) &&
+        cache->get(Values<Text>(arguments[1])[0], Values<Text>(arguments[2])[0])
+            .test_if_simple(arguments.first(1), out)) {
+      return;
+    }
+    map_rows(arguments, out,
+             [&](Text text, Text pattern, Text escape) { return cache->get(pattern, escape).matches(text); });
+  };
 }
 
 auto regex_cache(const Site& site) { return std::make_shared<PatternCache<Regex>>(site); }

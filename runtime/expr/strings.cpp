@@ -92,15 +92,15 @@ Text change_case(TextWriter& out, Text text) {
   constexpr signed char until = from + 26;
   char* const start = out.room(text.size());
   unsigned beyond_ascii = 0;
-  for (std::size_t at = 0; at < text.size(); at += lanes::count) {
-    const lanes::Bytes bytes = lanes::load(text.data() + at);
-    lanes::store(start + at, bytes ^ ((bytes >= from) & (bytes < until) & 0x20));
-    beyond_ascii |= lanes::bits(bytes) & lanes::first(text.size() - at);
+  for (std::size_t at = 0; at < text.size(); at += sizeof(Chars16)) {
+    const Chars16 bytes = load<Chars16>(text.data() + at);
+    store16(start + at, bytes ^ ((bytes >= from) & (bytes < until) & 0x20));
+    beyond_ascii |= bits_of(bytes) & first_lanes(text.size() - at);
   }
-  for (std::size_t at = 0; beyond_ascii != 0 && at < text.size(); at += lanes::count) {
+  for (std::size_t at = 0; beyond_ascii != 0 && at < text.size(); at += sizeof(Chars16)) {
     static const PairTable pairs = pair_table(to);
-    const lanes::Bytes bytes = lanes::load(text.data() + at);
-    for (unsigned leads = lanes::bits(bytes & (bytes >= -0x40)) & lanes::first(text.size() - at); leads != 0;
+    const Chars16 bytes = load<Chars16>(text.data() + at);
+    for (unsigned leads = bits_of(bytes & (bytes >= -0x40)) & first_lanes(text.size() - at); leads != 0;
          leads &= leads - 1) {
       const std::size_t lead = at + static_cast<std::size_t>(std::countr_zero(leads));
       if (!change_in_place(start + lead, text.substr(lead), pairs)) return change_case_of_any(out, text, to);
@@ -277,9 +277,8 @@ void add_string_kernels(KernelTable& table) {
        })},
       {"position", plain([](Text part, Text text, Int start) { return position(part, text, start); })},
       {"instr", plain([](Text text, Text part) { return position(part, text, 1); })},
-      {"startswith",
-       plain([](Text text, Text part) { return same_text(text.substr(0, part.size()), part); })},
-      {"endswith", plain([](Text text, Text part) { return text.ends_with(part); })},
+      {"startswith", plain([](Text text, Text part) { return starts_with_text(text, part); })},
+      {"endswith", plain([](Text text, Text part) { return ends_with_text(text, part); })},
       {"split_index",
        plain([](Text text, Text separator, Int index) { return split_index(text, separator, index); })},
       {"ascii", plain([](Text text) -> Int {

@@ -17,7 +17,7 @@ constexpr std::size_t longest_scanned = 256;
 
 }  // namespace
 
-std::size_t find_text(Text text, Text part, std::size_t from) {
+std::size_t find_any_text(Text text, Text part, std::size_t from) {
   if (from > text.size() || part.size() > text.size() - from) return Text::npos;
   if (part.empty()) return from;
   if (text.size() - from > longest_scanned) {
@@ -25,14 +25,9 @@ std::size_t find_text(Text text, Text part, std::size_t from) {
     return found == nullptr ? Text::npos
                             : static_cast<std::size_t>(static_cast<const char*>(found) - text.data());
   }
-  const std::size_t last = text.size() - part.size();
-  const auto front = static_cast<signed char>(part.front());
-  const auto back = static_cast<signed char>(part.back());
-  for (std::size_t at = from; at <= last; at += lanes::count) {
-    const char* const bytes = text.data() + at;
-    unsigned candidates =
-        lanes::bits((lanes::load(bytes) == front) & (lanes::load(bytes + part.size() - 1) == back));
-    for (candidates &= lanes::first(last + 1 - at); candidates != 0; candidates &= candidates - 1) {
+  for (std::size_t at = from; at + part.size() <= text.size(); at += sizeof(Chars16)) {
+    for (std::uint32_t candidates = likely_starts(text, part, at); candidates != 0;
+         candidates &= candidates - 1) {
       const std::size_t start = at + static_cast<std::size_t>(std::countr_zero(candidates));
       if (part.size() <= 2 || same_text({text.data() + start, part.size()}, part)) return start;
     }

@@ -2,12 +2,13 @@
 // strings that lie in a Buffer. A character is a UTF-8 lead byte with the continuation bytes after it.
 #pragma once
 
+#include <bit>
 #include <cstdint>
 #include <cstring>
 #include <string_view>
 
 #include "runtime/data/column.hpp"
-#include "runtime/formats/byte_lanes.hpp"
+#include "runtime/formats/bytes16.hpp"
 
 namespace weir::expr {
 
@@ -24,10 +25,16 @@ inline std::uint64_t word_at(Text text, std::size_t at) {
   return word & (~std::uint64_t{0} >> (left < 8 ? 64 - 8 * left : 0));
 }
 
+/// Has no branch on short strings, since which are equal can't be predicted.
 inline bool same_text(Text a, Text b) {
-  if (a.size() != b.size()) return false;
-  if (a.size() > 16) return a == b;
-  return a.empty() || (word_at(a, 0) == word_at(b, 0) && (a.size() <= 8 || word_at(a, 8) == word_at(b, 8)));
+  if (a.size() > sizeof(Chars16) || a.empty() || b.empty()) return a == b;
+  const std::uint32_t differing = bits_of(load<Chars16>(a.data()) != load<Chars16>(b.data()));
+  return ((differing & first_lanes(a.size())) | (a.size() ^ b.size())) == 0;
+}
+
+inline bool starts_with_text(Text text, Text part) { return same_text(text.substr(0, part.size()), part); }
+inline bool ends_with_text(Text text, Text part) {
+  return part.size() <= text.size() && same_text({text.end() - part.size(), part.size()}, part);
 }
 
 inline bool continues_character(char byte) { return (byte & 0xC0) == 0x80; }
@@ -52,8 +59,8 @@ inline std::size_t continuations(std::uint64_t word) {
 
 inline std::size_t count_characters(Text text) {
   std::size_t count = text.size();
-  for (std::size_t at = 0; at < text.size(); at += lanes::count) {
-    unsigned found = lanes::bits(lanes::load(text.data() + at) < -0x40) & lanes::first(text.size() - at);
+  for (std::size_t at = 0; at < text.size(); at += sizeof(Chars16)) {
+    unsigned found = bits_of(load<Chars16>(text.data() + at) < -0x40) & first_lanes(text.size() - at);
     for (; found != 0; found &= found - 1) --count;
   }
   return count;
@@ -71,8 +78,23 @@ inline std::size_t bytes_of_characters(Text text, std::size_t count) {
   return at;
 }
 
+/// A bit for each of the 16 places from `at` that has the first and last byte of `part`, which fits there.
+inline std::uint32_t likely_starts(Text text, Text part, std::size_t at) {
+  const char* const bytes = text.data() + at;
+  return bits_of((load<Chars16>(bytes) == static_cast<signed char>(part.front())) &
+                 (load<Chars16>(bytes + part.size() - 1) == static_cast<signed char>(part.back()))) &
+         first_lanes(text.size() - part.size() + 1 - at);
+}
+
+std::size_t find_any_text(Text text, Text part, std::size_t from);
+
 /// As text.find(part, from), and faster on short strings.
-std::size_t find_text(Text text, Text part, std::size_t from = 0);
+[[gnu::always_inline]] inline std::size_t find_text(Text text, Text part, std::size_t from = 0) {
+  if (part.size() - 1 >= 2 || from > text.size() || text.size() - from - part.size() >= sizeof(Chars16))
+    return find_any_text(text, part, from);
+  const std::uint32_t starts = likely_starts(text, part, from);
+  return (from + static_cast<std::size_t>(std::countr_zero(starts))) | -static_cast<std::size_t>(starts == 0);
+}
 
 /// Returns the end of the copy.
 inline char* copy_text(char* out, Text text) {

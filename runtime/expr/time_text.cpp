@@ -22,7 +22,13 @@ Int ten_to(int n) { return static_cast<Int>(decimal::power_of_ten(n)); }
 Text spelt(Text name, int width) { return width < 4 ? name.substr(0, 3) : name; }
 char* put(char* out, Text text) { return std::copy(text.begin(), text.end(), out); }
 
-char* put_number(char* out, Int value, int width) {
+[[gnu::always_inline]] inline char* put_number(char* out, Int value, int width) {
+  if (width <= 4 && value >= 0 &&
+      value < std::array{0, 10, 100, 1000, 10'000}[static_cast<std::size_t>(width)]) {
+    const std::uint32_t text = digits::fours[static_cast<std::size_t>(value)] >> 8 * (4 - width);
+    std::memcpy(out, &text, sizeof text);
+    return out + width;
+  }
   for (int digits = width - 1; digits > 0 && value >= 0 && value < ten_to(digits); --digits) *out++ = '0';
   return print_int(out, value);
 }
@@ -61,7 +67,7 @@ char* put_part(char* out, const PatternPart& part, const LocalDate& date, Micros
     case 'S': return number(clock % second * 1000 / ten_to(9 - part.width));
     case 'X':
     case 'Z': return put_offset(out, offset, part);
-    default: return put(out, part.text);
+    default: *out = part.text[0]; return part.text.size() == 1 ? out + 1 : put(out, part.text);
   }
 }
 

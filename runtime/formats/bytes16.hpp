@@ -1,5 +1,5 @@
-// Sixteen bytes at once, with what every processor of the target has. Loads ignore alignment, and the
-// caller sees to it that all sixteen bytes can be read.
+// Sixteen bytes at once, with what every processor of the target has. Loads and stores ignore
+// alignment, and may run past the end of the text, into a Buffer's padding.
 #pragma once
 
 #include <array>
@@ -14,6 +14,8 @@
 namespace weir {
 
 using Bytes16 = std::uint8_t __attribute__((vector_size(16)));
+/// Here a byte outside ASCII is below zero.
+using Chars16 = signed char __attribute__((vector_size(16)));
 
 template <class T>
 inline T load(const void* from) {
@@ -22,7 +24,23 @@ inline T load(const void* from) {
   return value;
 }
 
-/// A bit for each lane of a comparison that holds, the first byte lowest.
+inline void store16(char* to, Chars16 bytes) { std::memcpy(to, &bytes, sizeof bytes); }
+
+/// Returns the end of the copy. Moves whole steps of `Step` bytes, and at least one.
+template <std::size_t Step = 16>
+inline char* copy_in_steps(char* to, const char* from, std::size_t size) {
+  std::size_t done = 0;
+  do {
+    std::memcpy(to + done, from + done, Step);
+    done += Step;
+  } while (done < size);
+  return to + size;
+}
+
+/// The bits of the first `count` lanes.
+inline std::uint32_t first_lanes(std::size_t count) { return (1U << (count < 16 ? count : 16)) - 1; }
+
+/// A bit for each lane whose top bit is set, as it is where a comparison holds. The first byte is lowest.
 template <class Comparison>
 inline std::uint32_t bits_of(Comparison lanes) {
 #ifdef __SSE2__

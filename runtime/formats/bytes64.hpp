@@ -44,6 +44,16 @@ struct PlainVectors {
     } while (out < end);
     return end;
   }
+
+  /// Copies the bytes whose bits are set, and returns the end. Reads and writes up to 64 bytes beyond them.
+  static char* copy_marked(const char* block, std::uint64_t bits, char* out) {
+    while (bits != 0) {
+      const int start = std::countr_zero(bits);
+      out = copy_in_steps<32>(out, block + start, static_cast<std::size_t>(std::countr_one(bits >> start)));
+      bits &= bits + (bits & -bits);
+    }
+    return out;
+  }
 };
 
 #ifdef __x86_64__
@@ -96,6 +106,11 @@ struct Avx512Vectors : Avx2Vectors {
       out += 16;
     } while (out < end);
     return end;
+  }
+
+  [[WEIR_AVX512]] static char* copy_marked(const char* block, std::uint64_t bits, char* out) {
+    _mm512_storeu_si512(out, _mm512_maskz_compress_epi8(bits, _mm512_loadu_si512(block)));
+    return out + std::popcount(bits);
   }
 
   template <class Body>

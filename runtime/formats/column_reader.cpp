@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
+#include "runtime/formats/csv_quotes.hpp"
 #include "runtime/formats/json_text.hpp"
 #include "runtime/formats/quick_values.hpp"
-#include "runtime/formats/scan.hpp"
 #include "runtime/formats/text.hpp"
 
 namespace weir {
@@ -35,7 +35,6 @@ std::array<char, 2> marks_for(Comma comma) {
 void ColumnReader::read(const Decoder::Shape::Wanted& wanted, Cells cells, std::size_t rows, Column* column,
                         std::vector<CellFault>& faults) {
   Type type = wanted.type;
-  if (type.kind == TypeKind::string && column == nullptr) return;
   if (!shape_.nulls.empty()) cells = without_null_spellings(cells, rows);
   Block block{wanted, cells, rows, column, column == nullptr ? 0 : column->size(), faults};
   if (column != nullptr) column->resize(block.first + rows);
@@ -103,7 +102,7 @@ void ColumnReader::read_strings(const Block& block) {
     out[row] = {is_long ? text + cell.begin() : packed, cell.size()};
     packed += is_long ? 0 : cell.size();
     any_empty |= cell.size() == 0;
-    any_long |= is_long;
+    any_long |= is_long & (cell.kind != Cell::escaped);
     if (cell.kind == Cell::escaped) [[unlikely]] {
       char* copy = block.column->allocate_text(cell.size());
       out[row] = {copy, unescape(cell.in(text), copy)};

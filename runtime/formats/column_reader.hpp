@@ -22,8 +22,8 @@ class ColumnReader {
   ColumnReader(const Decoder::Shape& shape, BufferPtr buffer, const char* text, Comma comma)
       : shape_(shape), buffer_(std::move(buffer)), text_(text), comma_(comma) {}
 
-  /// Appends `rows` values to `column`, or only checks them if that is null. A value that can't be read is
-  /// NULL, and is added to `faults`.
+  /// Appends `rows` values to `column`, or only checks them if that is null, as it may be unless they are
+  /// strings. A value that can't be read is NULL, and is added to `faults`.
   void read(const Decoder::Shape::Wanted& wanted, Cells cells, std::size_t rows, Column* column,
             std::vector<CellFault>& faults);
 
@@ -48,7 +48,7 @@ class ColumnReader {
   const char* text_;
   Comma comma_;
   std::vector<Cell> respelt_;
-  std::string unescaped_;
+  Buffer unescaped_;
 };
 
 }  // namespace weir

@@ -2,52 +2,67 @@
 
 #include <utf8proc.h>
 
-#include <charconv>
-
+#include "runtime/data/buffer.hpp"
 #include "runtime/formats/scan.hpp"
 #include "runtime/formats/text.hpp"
 
 namespace weir::json {
 namespace {
 
-constexpr std::string_view escape_letters = "\"\\/bfnrt";
-constexpr std::string_view escape_meanings = "\"\\/\b\f\n\r\t";
+/// The code unit of \uXXXX at `at`, or -1.
+std::int32_t code_unit(const char* at, const char* end) {
+  if (end - at < 6 || *at != '\\' || escape_size(at) != 6) return -1;
+  // A letter has bit 6, and is nine more than its low bits.
+  auto digits = load<std::uint32_t>(at + 2);
+  digits = (digits & 0x0f0f0f0f) + 9 * (digits >> 6 & 0x01010101);
+  digits = digits << 4 | digits >> 8;
+  return static_cast<std::int32_t>((digits & 0xff) << 8 | (digits >> 16 & 0xff));
+}
 
-/// The code unit of \uXXXX at the front of `text`, or -1.
-std::int32_t code_unit(std::string_view text) {
-  std::uint16_t unit = 0;
-  if (text.size() < 6 || !text.starts_with("\\u")) return -1;
-  return std::from_chars(text.data() + 2, text.data() + 6, unit, 16).ptr == text.data() + 6 ? unit : -1;
+/// `at` is a backslash. Moves both past the escape.
+void resolve_escape(const char*& at, const char* end, char*& out) {
+  if (char meaning = escape_meanings[static_cast<unsigned char>(at[1])]; meaning != 0 && at + 1 < end) {
+    *out++ = meaning;
+    at += 2;
+    return;
+  }
+  std::int32_t code = code_unit(at, end);
+  if (code < 0) {
+    *out++ = *at++;
+    return;
+  }
+  at += 6;
+  if (code >> 10 == 0xd800 >> 10 && code_unit(at, end) >> 10 == 0xdc00 >> 10) {
+    code = 0x10000 + ((code & 0x3ff) << 10 | (code_unit(at, end) & 0x3ff));
+    at += 6;
+  }
+  out += utf8proc_encode_char(code >> 11 == 0xd800 >> 11 ? 0xfffd : code,
+                              reinterpret_cast<utf8proc_uint8_t*>(out));
 }
 
 }  // namespace
 
-const char* skip_escape(const char* at, const char* end) {
-  if (end - at < 2) return nullptr;
-  if (at[1] == 'u') return code_unit({at, end}) < 0 ? nullptr : at + 6;
-  return escape_letters.find(at[1]) == std::string_view::npos ? nullptr : at + 2;
-}
-
-char* unescape(std::string_view text, char* out) {
-  while (!text.empty()) {
-    if (text[0] != '\\') {
-      *out++ = text[0];
-      text.remove_prefix(1);
-    } else if (text[1] != 'u') {
-      *out++ = escape_meanings[escape_letters.find(text[1])];
-      text.remove_prefix(2);
-    } else {
-      std::int32_t code = code_unit(text);
-      text.remove_prefix(6);
-      if (code >> 10 == 0xd800 >> 10 && code_unit(text) >> 10 == 0xdc00 >> 10) {
-        code = 0x10000 + ((code & 0x3ff) << 10 | (code_unit(text) & 0x3ff));
-        text.remove_prefix(6);
-      }
-      out += utf8proc_encode_char(code >> 11 == 0xd800 >> 11 ? 0xfffd : code,
-                                  reinterpret_cast<utf8proc_uint8_t*>(out));
+[[gnu::flatten]] char* unescape(std::string_view text, char* out) {
+  for (const char *at = text.data(), *end = at + text.size(); at < end;) {
+    if (*at == '\\') {
+      resolve_escape(at, end, out);
+      continue;
     }
+    const auto bytes = load<Chars16>(at);
+    store16(out, bytes);
+    const int plain =
+        std::countr_zero(bits_of(bytes == '\\') | ~first_lanes(static_cast<std::size_t>(end - at)));
+    at += plain;
+    out += plain;
   }
   return out;
+}
+
+std::string unescaped(std::string_view text) {
+  Buffer padded;
+  padded.append(text);
+  Buffer plain(text.size());
+  return {plain.data(), unescape(padded.view(), plain.data())};
 }
 
 char* minify(std::string_view text, char* out) {

@@ -4,6 +4,8 @@
 // is malformed or passes `end`. It reads up to Buffer::padding bytes beyond `end`.
 #pragma once
 
+#include <algorithm>
+#include <string>
 #include <string_view>
 
 #include "runtime/formats/bytes16.hpp"
@@ -22,29 +24,43 @@ inline bool copy_plain(std::string_view text, char* out) {
   for (std::size_t at = 0; at < text.size(); at += 16) {
     auto bytes = load<Bytes16>(text.data() + at);
     std::memcpy(out + at, &bytes, sizeof bytes);
-    special |= special_bytes(bytes) & ((1U << std::min<std::size_t>(text.size() - at, 16)) - 1);
+    special |= special_bytes(bytes) & first_lanes(text.size() - at);
   }
   return special == 0;
 }
 
-/// `at` is a backslash.
-const char* skip_escape(const char* at, const char* end);
+/// For each byte, what it stands for after a backslash; or zero.
+inline constexpr auto escape_meanings = [] {
+  std::array<char, 256> meanings{};
+  constexpr std::string_view letters = "\"\\/bfnrt";
+  for (std::size_t i = 0; i < letters.size(); ++i)
+    meanings[static_cast<unsigned char>(letters[i])] = "\"\\/\b\f\n\r\t"[i];
+  return meanings;
+}();
+
+/// `at` is a backslash. 0 if no escape starts there.
+[[gnu::always_inline]] inline int escape_size(const char* at) {
+  if (at[1] != 'u') return escape_meanings[static_cast<unsigned char>(at[1])] != 0 ? 2 : 0;
+  const auto digits = load<Bytes16>(at + 2);
+  return (bits_of((digits - '0' <= 9) | ((digits | 0x20) - 'a' <= 5)) & 0xf) == 0xf ? 6 : 0;
+}
 
 /// `at` is the opening quote. `kind` becomes `quoted` or `escaped`.
 [[gnu::always_inline]] inline const char* skip_string(const char* at, const char* end, Cell::Kind& kind) {
   kind = Cell::quoted;
-  for (++at; at != nullptr && at < end;) {
-    std::uint32_t stops = special_bytes(load<Bytes16>(at));
-    if (stops == 0) {
-      at += 16;
-      continue;
+  for (++at; at < end;) {
+    int step = 32;
+    std::uint64_t stops = special_bytes(load<Bytes16>(at)) | special_bytes(load<Bytes16>(at + 16)) << 16;
+    while (stops != 0) {
+      const int stop = std::countr_zero(stops);
+      if (at[stop] == '"') return at + stop < end ? at + stop + 1 : nullptr;
+      const int size = at[stop] == '\\' ? escape_size(at + stop) : 0;
+      if (size == 0) return nullptr;
+      kind = Cell::escaped;
+      stops &= ~0ULL << (stop + size);
+      step = std::max(step, stop + size);
     }
-    at += std::countr_zero(stops);
-    if (*at == '"') [[likely]]
-      return at < end ? at + 1 : nullptr;
-    if (*at != '\\') break;
-    kind = Cell::escaped;
-    at = skip_escape(at, end);
+    at += step;
   }
   return nullptr;
 }
@@ -72,8 +88,8 @@ const char* skip_escape(const char* at, const char* end);
 
 inline constexpr std::uint32_t longest_plain = 32;
 
-/// Whether just these bytes, 1 to `longest_plain`, are null, a string without escapes or a number without an
-/// exponent. If so it sets `cell`, given that `at` has this `offset`.
+/// Whether just these bytes, 1 to `longest_plain`, are null, a bool, a string without escapes or a number
+/// without an exponent. If so it sets `cell`, given that `at` has this `offset`.
 [[gnu::always_inline]] inline bool read_plain(const char* at, std::uint32_t size, std::uint32_t offset,
                                               Cell& cell) {
   // The first byte that `find` marks, or 32 if there is none.
@@ -90,9 +106,14 @@ inline constexpr std::uint32_t longest_plain = 32;
            at[size - 1] == '"';
   }
   cell = {offset - 1, offset + size};
-  if (*at == 'n') {
+  if (*at > '9') {
+    auto word = load<std::uint32_t>(at);
+    if (*at != 'n') {
+      return ((size == 4) & (word == load<std::uint32_t>("true"))) |
+             ((size == 5) & (word == load<std::uint32_t>("fals")) & (at[4] == 'e'));
+    }
     cell = {};
-    return size == 4 && load<std::uint32_t>(at) == load<std::uint32_t>("null");
+    return size == 4 && word == load<std::uint32_t>("null");
   }
   std::uint32_t minus = *at == '-' ? 1 : 0;
   at += minus;
@@ -105,9 +126,11 @@ inline constexpr std::uint32_t longest_plain = 32;
          static_cast<std::uint32_t>(std::countr_zero(bits & (bits - 1))) >= length;
 }
 
-/// Writes what is between a sound string's quotes, which never grows, and returns the end. Half a surrogate
-/// pair becomes U+FFFD.
+/// Writes what is between a string's quotes, which never grows, and returns the end. Half a surrogate pair
+/// becomes U+FFFD, and a backslash that starts no escape stays. Both texts need a Buffer's padding.
 char* unescape(std::string_view text, char* out);
+/// The same for text that lies anywhere.
+std::string unescaped(std::string_view text);
 
 /// Writes sound JSON without the white space between its tokens, and returns the end.
 char* minify(std::string_view text, char* out);

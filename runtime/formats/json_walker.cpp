@@ -119,26 +119,46 @@ const char* JsonWalker::any_value(const char* at, Member& member, int depth, Cel
   return after;
 }
 
+/// Hashes the first and last eight bytes of the lead at `at`, up to its colon.
+[[gnu::always_inline]] inline JsonWalker::Recent& JsonWalker::recent_for(const char* at,
+                                                                         const Member& parent) {
+  constexpr std::uint64_t golden = 0x9E37'79B9'7F4A'7C15;
+  const int size =
+      std::countr_zero(bits_of(load<Bytes16>(at) == ':') | bits_of(load<Bytes16>(at + 16) == ':') << 16);
+  const std::uint64_t mask = ~0ULL >> 8 * (8 - std::clamp(size, 1, 8));
+  const std::uint64_t head = load<std::uint64_t>(at) & mask;
+  const std::uint64_t tail = load<std::uint64_t>(at + std::max(size - 8, 0)) & mask;
+  return recent_[((head + std::bit_cast<std::uintptr_t>(&parent)) * golden + tail) * golden >> 56];
+}
+
 const char* JsonWalker::object(const char* at, Member& parent, int depth) {
   Cell unwanted;
-  for (Guesses* guesses = &parent.first;;) {
-    Member* member = (*guesses)[0];
-    if (leads(at, member) || leads(at, member = (*guesses)[1])) [[likely]] {
+  for (Member** guess = &parent.first;;) {
+    Member* member = *guess;
+    if (leads(at, member)) [[likely]] {
       at += member->lead.size();
     } else {
-      bool is_first = guesses == &parent.first;
+      bool is_first = guess == &parent.first;
       const char* next = skip_space(is_first ? at + 1 : at);
       if (next < end_ && *next == '}') return next + 1;
       if (!is_first && (next == end_ || *next != ',')) return fail(next, "',' or '}'");
-      std::tie(member, at) = learn(at, parent, *guesses, depth);
-      if (member == nullptr) return nullptr;
+      Recent& recent = recent_for(at, parent);
+      auto fits = [&](const Member* known) { return leads(at, known) && known->parent == &parent; };
+      if (fits(member = recent[0]) || fits(member = recent[1])) {
+        at += member->lead.size();
+        *guess = member;
+      } else {
+        std::tie(member, at) = learn(at, parent, recent, depth);
+        if (member == nullptr) return nullptr;
+        if (member == recent[0]) *guess = member;
+      }
     }
     const char* start = at;
     at = value(at, *member, depth, member->input < 0 ? unwanted : cells_[member->input]);
     if (at == nullptr) return nullptr;
     if (member->goes_to_rest) carry(start - member->lead.size() + member->key_offset, at);
     if (*at == '}' && at < end_) return at + 1;
-    guesses = &member->next;
+    guess = &member->next;
   }
 }
 
@@ -166,8 +186,8 @@ JsonWalker::Member& JsonWalker::spare(int depth) {
 }
 
 /// `at` is a lead whose brace or comma has been checked. Gives its member and where the value starts.
-std::pair<JsonWalker::Member*, const char*> JsonWalker::learn(const char* at, Member& parent,
-                                                              Guesses& guesses, int depth) {
+std::pair<JsonWalker::Member*, const char*> JsonWalker::learn(const char* at, Member& parent, Recent& recent,
+                                                              int depth) {
   const char* key = skip_space(skip_space(at) + 1);
   Cell::Kind kind = Cell::quoted;
   const char* key_end = key < end_ && *key == '"' ? json::skip_string(key, end_, kind) : nullptr;
@@ -186,19 +206,20 @@ std::pair<JsonWalker::Member*, const char*> JsonWalker::learn(const char* at, Me
                    : remembered            ? members_.emplace_back()
                                            : spare(depth);
   if (known == by_lead_.end()) {
-    member = {load<Bytes16>(lead.data()), lead, 0xffffU << std::min<std::size_t>(lead.size(), 16) & 0xffff,
-              key_offset};
+    member = {.lead_start = load<Bytes16>(lead.data()),
+              .lead = lead,
+              .beyond_lead = first_lanes(lead.size()) ^ 0xffff,
+              .key_offset = key_offset,
+              .parent = &parent};
     if (parent.path) identify(member, parent, {key + 1, key_end - 1});
     if (remembered) by_lead_.emplace(std::pair(&parent, lead), &member);
   }
-  if (remembered) guesses = {&member, guesses[0]};
+  if (remembered && recent[0] != &member) recent = {&member, recent[0]};
   return {&member, at};
 }
 
 void JsonWalker::identify(Member& member, const Member& parent, std::string_view key) {
-  std::string path = *parent.path + std::string(key);
-  char* end = json::unescape(key, path.data() + parent.path->size());
-  path.resize(static_cast<std::size_t>(end - path.data()));
+  std::string path = *parent.path + json::unescaped(key);
   if (shape_.outer_paths.contains(path)) member.path = path + ".";
   if (auto input = shape_.input_numbers.find(path); input != shape_.input_numbers.end()) {
     member.input = static_cast<std::ptrdiff_t>(input->second);

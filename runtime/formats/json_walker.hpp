@@ -2,7 +2,7 @@
 //
 // Records of one stream mostly have the same keys in the same order. So the walker remembers which member
 // followed which, with the very bytes between two values, and usually gets from one value to the next with a
-// single comparison. A wrong guess costs only time.
+// single comparison. After a wrong guess, it looks the key up in a small table.
 #pragma once
 
 #include <boost/unordered/unordered_flat_map.hpp>
@@ -36,10 +36,6 @@ class JsonWalker {
   std::vector<std::string>& other_fields() { return other_fields_; }
 
  private:
-  struct Member;
-  /// The members that last came at some point, the latest first.
-  using Guesses = std::array<Member*, 2>;
-
   struct Member {
     Bytes16 lead_start{};
     /// From the opening brace or the value before, up to this member's value: `, "id": `.
@@ -51,21 +47,27 @@ class JsonWalker {
     /// In Shape::inputs, or -1.
     std::ptrdiff_t input = -1;
     bool goes_to_rest = false;
-    Guesses next{};
-    /// If its value is an object.
-    Guesses first{};
+    const Member* parent = nullptr;
+    /// The member that last came after it.
+    Member* next = nullptr;
+    /// The one that last came first in its value, if that is an object.
+    Member* first = nullptr;
     /// Stands for the elements, if its value is an array.
     Member* elements = nullptr;
     /// With a final dot, if declared fields lie within its value.
     std::optional<std::string> path;
   };
 
+  /// The members last learnt whose keys hash alike, the latest first.
+  using Recent = std::array<Member*, 2>;
+
   const char* object(const char* at, Member& parent, int depth);
   const char* array(const char* at, Member& parent, int depth);
   const char* value(const char* at, Member& member, int depth, Cell& cell);
   const char* any_value(const char* at, Member& member, int depth, Cell& cell);
   bool leads(const char* at, const Member* member) const;
-  std::pair<Member*, const char*> learn(const char* at, Member& parent, Guesses& guesses, int depth);
+  Recent& recent_for(const char* at, const Member& parent);
+  std::pair<Member*, const char*> learn(const char* at, Member& parent, Recent& recent, int depth);
   Member& spare(int depth);
   const std::uint32_t* find_stop(std::uint32_t offset);
   void identify(Member& member, const Member& parent, std::string_view key);
@@ -81,6 +83,7 @@ class JsonWalker {
   std::deque<Member> members_;
   std::vector<Member> spares_;
   boost::unordered_flat_map<std::pair<const Member*, std::string_view>, Member*> by_lead_;
+  std::array<Recent, 256> recent_{};
   std::vector<bool> seen_;
   std::vector<std::string> other_fields_;
 

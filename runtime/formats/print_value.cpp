@@ -7,6 +7,8 @@
 #include <chrono>
 #include <cmath>
 
+#include "runtime/data/decimal.hpp"
+
 namespace weir {
 
 namespace digits {
@@ -21,16 +23,17 @@ constexpr std::array<std::uint32_t, 10'000> fours = [] {
 
 char* print_long(char* out, std::uint64_t number) {
   if (number < eight_limit) return print_short(out, static_cast<std::uint32_t>(number));
-  return print_eight(print_long(out, number / eight_limit), number);
+  const std::uint64_t high = number / eight_limit;
+  if (high < eight_limit) return print_eight(print_short(out, static_cast<std::uint32_t>(high)), number);
+  return print_eight(print_eight(print_short(out, static_cast<std::uint32_t>(high / eight_limit)), high),
+                     number);
 }
 
 }  // namespace digits
 
 namespace {
 
-__extension__ using UInt128 = unsigned __int128;
-
-char* print_magnitude(char* out, UInt128 number) {
+char* print_magnitude(char* out, digits::Wide number) {
   if (number >> 64 == 0) return digits::print_long(out, static_cast<std::uint64_t>(number));
   out = print_magnitude(out, number / digits::eight_limit);
   return digits::print_eight(out, static_cast<std::uint64_t>(number % digits::eight_limit));
@@ -62,12 +65,21 @@ char* print_json_escape(char* out, unsigned char byte) {
 }  // namespace
 
 char* print_wide_decimal(char* out, Int128 unscaled, int scale) {
-  auto magnitude = static_cast<UInt128>(unscaled);
+  auto magnitude = static_cast<digits::Wide>(unscaled);
   if (unscaled < 0) {
     *out++ = '-';
     magnitude = 0 - magnitude;
   }
   if (scale <= 0) return print_magnitude(out, magnitude);
+  if (magnitude >> 64 == 0 && scale <= 18) {
+    const auto number = static_cast<std::uint64_t>(magnitude);
+    const auto one = static_cast<std::uint64_t>(decimal::power_of_ten(scale));
+    // A leading 1 keeps the fraction's zeros, and the point takes its place.
+    char* point = digits::print_long(out, number / one);
+    char* end = digits::print_long(point, one + number % one);
+    *point = '.';
+    return end;
+  }
   auto places = static_cast<std::size_t>(scale);
   auto count = static_cast<std::size_t>(print_magnitude(out, magnitude) - out);
   if (count <= places) {
@@ -84,7 +96,14 @@ char* print_wide_decimal(char* out, Int128 unscaled, int scale) {
 
 char* print_float(char* out, double value) {
   if (std::isnan(value)) return print_text(out, "nan");
-  return fmt::format_to(out, FMT_COMPILE("{}"), value);
+  // Outside this range fmt writes an exponent. Within it, fmt finds the digits faster than it lays them out.
+  const double size = std::abs(value);
+  if (size < 1e-4 || size >= 1e16) return fmt::format_to(out, FMT_COMPILE("{}"), value);
+  const auto [significand, exponent] = fmt::detail::dragonbox::to_decimal(size);
+  *out = '-';
+  out += value < 0 ? 1 : 0;
+  if (exponent < 0) return print_decimal(out, significand, -exponent);
+  return digits::print_long(out, significand * static_cast<std::uint64_t>(decimal::power_of_ten(exponent)));
 }
 
 char* print_json_float(char* out, double value) {

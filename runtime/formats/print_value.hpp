@@ -7,6 +7,7 @@
 #include <array>
 #include <bit>
 #include <cstdint>
+#include <cstdlib>
 #include <cstring>
 #include <string>
 #include <string_view>
@@ -19,6 +20,8 @@ namespace weir {
 inline constexpr std::size_t print_room = 64;
 
 namespace digits {
+
+__extension__ using Wide = unsigned __int128;
 
 /// The four characters of each number below 10,000, in memory order.
 extern const std::array<std::uint32_t, 10'000> fours;
@@ -50,23 +53,30 @@ char* print_long(char* out, std::uint64_t number);
 }  // namespace digits
 
 inline char* print_int(char* out, std::int64_t value) {
-  auto number = static_cast<std::uint64_t>(value);
+  // No branch on the sign, which may fall at random.
+  const std::uint64_t minus = static_cast<std::uint64_t>(value) >> 63;
+  const std::uint64_t number = (static_cast<std::uint64_t>(value) ^ -minus) + minus;
+  *out = '-';
+  out += minus;
   if (number < digits::eight_limit) return digits::print_short(out, static_cast<std::uint32_t>(number));
   if (std::uint64_t high = number / digits::eight_limit; high < digits::eight_limit) {
     return digits::print_eight(digits::print_short(out, static_cast<std::uint32_t>(high)), number);
   }
-  *out = '-';
-  return value < 0 ? digits::print_long(out + 1, 0 - number) : digits::print_long(out, number);
+  return digits::print_long(out, number);
 }
 
 /// With exactly `scale` places, 0 to 38.
 char* print_wide_decimal(char* out, Int128 unscaled, int scale);
 
 inline char* print_decimal(char* out, Int128 unscaled, int scale) {
-  if (unscaled < 0 || unscaled >= digits::eight_limit || scale < 1 || scale > 7) {
+  if (static_cast<digits::Wide>(unscaled) + digits::eight_limit - 1 >= 2 * digits::eight_limit - 1 ||
+      scale < 1 || scale > 7) {
     return print_wide_decimal(out, unscaled, scale);
   }
-  std::uint64_t text = digits::eight(static_cast<std::uint32_t>(unscaled));
+  const auto number = static_cast<std::int32_t>(unscaled);
+  *out = '-';
+  out += number < 0 ? 1 : 0;
+  std::uint64_t text = digits::eight(static_cast<std::uint32_t>(std::abs(number)));
   int units = 7 - scale;
   int zeros = std::countr_zero((text ^ 0x3030303030303030U) | std::uint64_t{1} << 8 * units) / 8;
   std::uint64_t whole = text >> 8 * zeros;

@@ -5,10 +5,14 @@
 // Buffer::padding bytes past the text.
 #pragma once
 
+#include <charconv>
+
 #include "runtime/data/decimal.hpp"
 #include "runtime/formats/bytes16.hpp"
 #include "runtime/formats/calendar.hpp"
 #include "runtime/formats/parse_value.hpp"
+#include "runtime/formats/powers_of_ten.hpp"
+#include "runtime/formats/text.hpp"
 #include "runtime/formats/tiles.hpp"
 
 namespace weir::quick {
@@ -21,11 +25,20 @@ inline constexpr auto powers = [] {
   return tens;
 }();
 
+using TwoWords = std::uint64_t __attribute__((vector_size(16)));
+
 /// The last `count` bytes as a number.
 inline bool last_digits(Bytes16 text, std::uint32_t count, std::uint64_t& value) {
   Bytes16 digits = (text - '0') & last_bytes(count);
   value = number_of(digits);
   return bits_of(digits <= 9) == 0xffff;
+}
+
+/// One to eight digits, with nothing before them that may be read.
+inline bool few_digits(std::string_view text, std::uint64_t& value) {
+  if (text.size() - 1 >= 8) return false;
+  const TwoWords words{0, load<std::uint64_t>(text.data()) << 8 * (8 - text.size())};
+  return last_digits(std::bit_cast<Bytes16>(words), static_cast<std::uint32_t>(text.size()), value);
 }
 
 inline bool digits_before(const char* end, std::uint32_t count, std::uint64_t& value) {
@@ -77,7 +90,12 @@ struct Bool : CellByCell {
 struct Numbers {
   NumberTile& tile;
   std::array<char, 2> marks;
-  void prepare(const char* text, Cells cells, std::size_t rows) { tile.read(text, cells, rows, marks); }
+  const char* text = nullptr;
+
+  void prepare(const char* all_text, Cells cells, std::size_t rows) {
+    text = all_text;
+    tile.read(text, cells, rows, marks);
+  }
 };
 
 template <class T>
@@ -124,42 +142,56 @@ struct Epoch : Numbers {
 struct Float : Numbers {
   bool operator()(std::size_t row, Cell cell, double& value) const {
     std::uint64_t places = tile.places[row];
-    if (places > NumberTile::most_places) return false;
+    if (places > NumberTile::most_places) return read_unusual(cell, value);
     if (cell.size() <= 16) {
       // With a mark there are at most 15 digits, so both numbers are exact and the division rounds once.
       value = static_cast<double>(static_cast<std::int64_t>(tile.digits[row])) /
               static_cast<double>(static_cast<std::int64_t>(powers[places]));
-    } else if (!divide(tile.digits[row], places, value)) {
-      return false;
+    } else if (!scale_by_ten(tile.digits[row], -static_cast<int>(places), value)) {
+      return read_unusual(cell, value);
     }
-    value = std::bit_cast<double>(std::bit_cast<std::uint64_t>(value) | tile.minus[row] << 63);
+    value = signed_float(value, tile.minus[row]);
     return true;
   }
 
  private:
-  __extension__ using Wide = unsigned __int128;
+  static double signed_float(double size, std::uint64_t minus) {
+    return std::bit_cast<double>(std::bit_cast<std::uint64_t>(size) | minus << 63);
+  }
 
-  /// Multiplies by a 64-bit reciprocal, and gives up in the rare case that its error could change the result.
-  static bool divide(std::uint64_t digits, std::uint64_t places, double& value) {
-    struct Reciprocal {
-      std::uint64_t bits;
-      int shift;
-    };
-    static constexpr auto reciprocals = [] {
-      std::array<Reciprocal, powers.size()> table{};
-      for (std::size_t n = 1; n < table.size(); ++n) {
-        int shift = 63 - std::countl_zero(powers[n]);
-        table[n] = {static_cast<std::uint64_t>((Wide{1} << (64 + shift)) / powers[n]), shift};
-      }
-      return table;
-    }();
-    if (places == 0 || digits == 0) return false;
-    const Reciprocal& reciprocal = reciprocals[places];
-    int zeros = std::countl_zero(digits);
-    auto least = static_cast<std::int64_t>(Wide{digits << zeros} * reciprocal.bits >> 65);
-    auto exponent = static_cast<std::uint64_t>(1023 + 1 - zeros - reciprocal.shift);
-    value = static_cast<double>(least) * std::bit_cast<double>(exponent << 52);
-    return static_cast<double>(least) == static_cast<double>(least + 2);
+  /// The last digit keeps out the words that only the library takes.
+  bool read_unusual(Cell cell, double& value) const {
+    if (marks[0] != '.' || cell.size() == 0 || !is_digit(text[cell.after - 1])) return false;
+    if (cell.begin() >= 32 && read_scientific(text + cell.begin(), text + cell.after, value)) return true;
+    double read = 0;
+    const auto [end, error] = std::from_chars(text + cell.begin(), text + cell.after, read);
+    value = read;
+    return error == std::errc{} && end == text + cell.after;
+  }
+
+  /// -1.25e-07, with one digit before the point.
+  static bool read_scientific(const char* at, const char* end, double& value) {
+    const std::uint64_t minus = *at == '-' ? 1 : 0;
+    at += minus;
+    const auto tail = load<Bytes16>(end - 16);
+    const std::uint32_t letters = bits_of((tail | 0x20) == 'e') >> 11;
+    if (letters == 0) return false;
+    const char* mark = end - 5 + std::countr_zero(letters);
+    if (mark - at < 2 || mark - at > most_digits + 1 || !is_digit(at[0]) || at[1] != '.') return false;
+    const auto places = static_cast<std::uint32_t>(mark - at - 2);
+    const char* exponent = mark + (mark[1] == '-' || mark[1] == '+' ? 2 : 1);
+    std::uint64_t fraction = 0;
+    std::uint64_t power = 0;
+    if (!digits_before(mark, places, fraction) ||
+        !last_digits(tail, static_cast<std::uint32_t>(end - exponent), power))
+      return false;
+    const std::uint64_t digits = static_cast<std::uint64_t>(at[0] - '0') * powers[places] + fraction;
+    if (!scale_by_ten(digits,
+                      with_sign(static_cast<int>(power), mark[1] == '-' ? 1 : 0) - static_cast<int>(places),
+                      value))
+      return false;
+    value = signed_float(value, minus);
+    return true;
   }
 };
 
@@ -198,11 +230,17 @@ class Time {
   /// Local times that have the same offset as `local`. They may be none, but the offset is right for it.
   [[gnu::noinline]] static Zone::Span steady_around(const Zone& zone, Micros local) {
     Micros instant = zone.to_instant(local);
-    const Zone::Span& span = zone.span_at(instant);
-    // Local times of a span's first days may also belong to the span before.
-    if (instant - 2 * day < span.from) return {0, 0, local - instant};
-    return {std::max(span.from, calendar::earliest) + span.offset + 2 * day,
-            std::min(span.until, calendar::latest) + span.offset, span.offset};
+    const Zone::Span span = zone.span_at(instant);
+    if (instant + span.offset != local) return {0, 0, local - instant};
+    // Local times of a span's first days may also belong to an earlier one, which then has them.
+    const Micros start = std::max(span.from, calendar::earliest - 2 * day);
+    Micros from = start + span.offset;
+    for (Micros until = start; until > start - 2 * day;) {
+      const Zone::Span& earlier = zone.span_at(until - 1);
+      from = std::max(from, until + earlier.offset);
+      until = earlier.from;
+    }
+    return {from, std::min(span.until, calendar::latest) + span.offset, span.offset};
   }
 
   TimeTile& tile_;

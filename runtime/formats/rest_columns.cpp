@@ -1,14 +1,10 @@
 #include "runtime/formats/rest_columns.hpp"
 
-#include <utf8proc.h>
-
 #include <algorithm>
-#include <array>
 #include <bit>
-#include <charconv>
 
 #include "dsl/limits.hpp"
-#include "runtime/formats/byte_lanes.hpp"
+#include "runtime/formats/json_text.hpp"
 
 namespace weir {
 namespace {
@@ -45,10 +41,10 @@ class Members {
 
   void skip_string() {
     for (++at_; at_ < text_.size();) {
-      lanes::Bytes bytes = lanes::load(text_.data() + at_);
-      unsigned found = lanes::bits((bytes == '"') | (bytes == '\\'));
+      Chars16 bytes = load<Chars16>(text_.data() + at_);
+      unsigned found = bits_of((bytes == '"') | (bytes == '\\'));
       if (found == 0) {
-        at_ += lanes::count;
+        at_ += sizeof(Chars16);
         continue;
       }
       at_ += static_cast<std::size_t>(std::countr_zero(found)) + 1;
@@ -75,41 +71,6 @@ class Members {
   std::string_view text_;
   std::size_t at_ = 0;
 };
-
-/// Takes the four digits of a \u escape.
-std::int32_t take_code_unit(std::string_view& text) {
-  std::uint16_t unit = 0xfffd;
-  std::string_view hex = text.substr(0, 4);
-  std::from_chars(hex.data(), hex.data() + hex.size(), unit, 16);
-  text.remove_prefix(hex.size());
-  return unit;
-}
-
-std::string unescape(std::string_view text) {
-  std::string plain;
-  for (std::size_t slash = 0; (slash = text.find('\\')) != text.npos && slash + 1 < text.size();) {
-    plain += text.substr(0, slash);
-    char letter = text[slash + 1];
-    text.remove_prefix(slash + 2);
-    if (letter != 'u') {
-      std::size_t named = std::string_view("nrtbf").find(letter);
-      plain += named == std::string_view::npos ? letter : "\n\r\t\b\f"[named];
-      continue;
-    }
-    std::int32_t code = take_code_unit(text);
-    if (code >> 10 == 0xd800 >> 10 && text.starts_with("\\u")) {
-      std::string_view after = text.substr(2);
-      if (std::int32_t low = take_code_unit(after); low >> 10 == 0xdc00 >> 10) {
-        code = 0x10000 + ((code & 0x3ff) << 10 | (low & 0x3ff));
-        text = after;
-      }
-    }
-    std::array<utf8proc_uint8_t, 4> bytes{};
-    auto size = utf8proc_encode_char(utf8proc_codepoint_valid(code) ? code : 0xfffd, bytes.data());
-    plain.append(bytes.begin(), bytes.begin() + size);
-  }
-  return plain += text;
-}
 
 std::shared_ptr<Column> null_strings(std::size_t size) {
   auto column = make_column(Type::string(), size);
@@ -150,7 +111,7 @@ Schema RestColumns::schema() const {
   Schema schema = input_;
   auto place = schema.fields.erase(schema.fields.begin() + static_cast<std::ptrdiff_t>(rest_));
   for (const std::string& name : names_)
-    place = schema.fields.insert(place, {unescape(name), Type::string()}) + 1;
+    place = schema.fields.insert(place, {json::unescaped(name), Type::string()}) + 1;
   return schema;
 }
 
@@ -184,7 +145,10 @@ RestColumns::Expanded RestColumns::expand(const Batch& batch) const {
       }
       if (value.size() >= 2 && value.front() == '"') {
         value = value.substr(1, value.size() - 2);
-        if (members.escaped) value = columns[place]->store_text(unescape(value));
+        if (members.escaped) {
+          char* plain = columns[place]->allocate_text(value.size());
+          value = {plain, json::unescape(value, plain)};
+        }
       }
       columns[place]->data<std::string_view>()[row] = value;
       validity[place][row] = 1;

@@ -8,7 +8,8 @@
 #include <algorithm>
 #include <array>
 
-#include "runtime/formats/byte_lanes.hpp"
+#include "runtime/formats/bytes16.hpp"
+#include "runtime/formats/csv_quotes.hpp"
 #include "runtime/formats/text.hpp"
 
 namespace weir {
@@ -23,16 +24,16 @@ constexpr std::size_t worst_growth = 6;
 /// Copies `text`, and tells whether `special` marks none of its bytes.
 template <class Special>
 [[gnu::always_inline]] inline bool copy_if_plain(char* out, std::string_view text, Special special) {
-  if (!text.empty() && text.size() < lanes::count) {
-    lanes::Bytes bytes = lanes::load(text.data());
-    lanes::store(out, bytes);
-    return (lanes::bits(special(bytes)) & lanes::first(text.size())) == 0;
+  if (!text.empty() && text.size() < sizeof(Chars16)) {
+    Chars16 bytes = load<Chars16>(text.data());
+    store16(out, bytes);
+    return (bits_of(special(bytes)) & first_lanes(text.size())) == 0;
   }
   unsigned found = 0;
-  for (std::size_t done = 0; done < text.size(); done += lanes::count) {
-    lanes::Bytes bytes = lanes::load(text.data() + done);
-    lanes::store(out + done, bytes);
-    found |= lanes::bits(special(bytes)) & lanes::first(text.size() - done);
+  for (std::size_t done = 0; done < text.size(); done += sizeof(Chars16)) {
+    Chars16 bytes = load<Chars16>(text.data() + done);
+    store16(out + done, bytes);
+    found |= bits_of(special(bytes)) & first_lanes(text.size() - done);
   }
   return found == 0;
 }
@@ -40,21 +41,14 @@ template <class Special>
 char* quote_csv(char* out, std::string_view prefix, std::string_view text) {
   *out++ = '"';
   out += prefix.copy(out, prefix.size());
-  if (copy_if_plain(out, text, [](lanes::Bytes b) { return b == '"'; })) {
-    out += text.size();
-  } else {
-    for (char byte : text) {
-      out[0] = out[1] = byte;
-      out += byte == '"' ? 2 : 1;
-    }
-  }
+  out = double_quotes(text, out);
   *out = '"';
   return out + 1;
 }
 
 [[gnu::always_inline]] inline bool copy_if_plain_csv(char* out, std::string_view text) {
   return copy_if_plain(out, text,
-                       [](lanes::Bytes b) { return (b == ',') | (b == '"') | (b == '\n') | (b == '\r'); });
+                       [](Chars16 b) { return (b == ',') | (b == '"') | (b == '\n') | (b == '\r'); });
 }
 
 [[gnu::always_inline]] inline char* print_csv_cell(char* out, std::string_view text) {
@@ -71,7 +65,7 @@ bool starts_formula(std::string_view text) {
 
 char* print_excel_cell(char* out, std::string_view text) {
   // Where a spreadsheet splits at semicolons or tabs, a formula could otherwise start in mid-cell.
-  bool plain = copy_if_plain(out, text, [](lanes::Bytes b) { return (b == ';') | (b == '\t'); });
+  bool plain = copy_if_plain(out, text, [](Chars16 b) { return (b == ';') | (b == '\t'); });
   if (!starts_formula(text)) return plain ? print_csv_cell(out, text) : quote_csv(out, {}, text);
   *out = '\'';
   return plain && copy_if_plain_csv(out + 1, text) ? out + 1 + text.size() : quote_csv(out, "'", text);
@@ -79,14 +73,12 @@ char* print_excel_cell(char* out, std::string_view text) {
 
 /// Whether JSON can hold the text as it is, though it is not all ASCII.
 bool is_plain_utf8(char* out, std::string_view text) {
-  return copy_if_plain(out, text,
-                       [](lanes::Bytes b) { return ((b & ~0x1f) == 0) | (b == '"') | (b == '\\'); }) &&
+  return copy_if_plain(out, text, [](Chars16 b) { return ((b & ~0x1f) == 0) | (b == '"') | (b == '\\'); }) &&
          is_utf8(text);
 }
 
 [[gnu::always_inline]] inline char* print_json_cell(char* out, std::string_view text) {
-  bool ascii =
-      copy_if_plain(out + 1, text, [](lanes::Bytes b) { return (b < ' ') | (b == '"') | (b == '\\'); });
+  bool ascii = copy_if_plain(out + 1, text, [](Chars16 b) { return (b < ' ') | (b == '"') | (b == '\\'); });
   if (!ascii && !is_plain_utf8(out + 1, text)) return print_json_string(out, text);
   out[0] = out[text.size() + 1] = '"';
   return out + text.size() + 2;
@@ -106,8 +98,7 @@ char* print_table_escape(char* out, unsigned code, char letter, int hex_digits) 
 }
 
 char* print_table_cell(char* out, std::string_view text) {
-  if (copy_if_plain(out, text, [](lanes::Bytes b) { return (b < ' ') | (b == 0x7f); }))
-    return out + text.size();
+  if (copy_if_plain(out, text, [](Chars16 b) { return (b < ' ') | (b == 0x7f); })) return out + text.size();
   while (!text.empty()) {
     const auto* bytes = reinterpret_cast<const utf8proc_uint8_t*>(text.data());
     utf8proc_int32_t code = -1;
@@ -160,17 +151,17 @@ struct RowPrinter::Tile {
     // Locals, since the compiler must assume that writing text changes anything else.
     const std::size_t count = rows;
     std::size_t lead_size = lead.size();
-    if (lead_size > lanes::count) {
+    if (lead_size > sizeof(Chars16)) {
       for (std::size_t row = 0; row < count; ++row)
-        ends[row] = lanes::copy(ends[row], lead.data(), lead_size);
+        ends[row] = copy_in_steps(ends[row], lead.data(), lead_size);
       lead_size = 0;
     }
-    const lanes::Bytes short_lead = lanes::load(lead.data());
+    const Chars16 short_lead = load<Chars16>(lead.data());
     const std::string_view null_text = null;
     for (std::size_t row = 0; row < count; ++row) {
       std::uint32_t slot = slots[row];
       char* out = ends[row];
-      lanes::store(out, short_lead);
+      store16(out, short_lead);
       out += lead_size;
       if (validity == nullptr || validity[slot] != 0) {
         ends[row] = print(out, values[slot]);
@@ -234,7 +225,7 @@ void RowPrinter::print_strings(const Cell& cell, const Column& column, Tile& til
       std::string_view members = column.data<std::string_view>()[tile.slots[row]];
       if (members.empty()) continue;
       *tile.ends[row] = ',';
-      tile.ends[row] = lanes::copy(tile.ends[row] + 1, members.data(), members.size());
+      tile.ends[row] = copy_in_steps(tile.ends[row] + 1, members.data(), members.size());
     }
   } else if (format_ == Format::json) {
     add([](char* out, std::string_view text) { return print_json_cell(out, text); });
@@ -267,7 +258,7 @@ void RowPrinter::print_column(Cell& cell, const Column& column, Tile& tile) cons
       std::array<char, print_room> text{};
       std::ptrdiff_t size = print(text.data(), column.data<Micros>()[tile.slots[0]]) - text.data();
       return add([&text, size](char* out, Micros) {
-        std::memcpy(out, text.data(), 3 * lanes::count);
+        std::memcpy(out, text.data(), 3 * sizeof(Chars16));
         return out + size;
       });
     }
@@ -307,7 +298,7 @@ void RowPrinter::join(const Tile& tile, Buffer& out) const {
   for (std::size_t row = 0; row < count; ++row) {
     auto size = static_cast<std::size_t>(tile.ends[row] - tile.starts[row]);
     *end = '{';
-    end = lanes::copy<2 * lanes::count>(end + braces, tile.starts[row] + 1, size - (size != 0 ? 1 : 0));
+    end = copy_in_steps<32>(end + braces, tile.starts[row] + 1, size - (size != 0 ? 1 : 0));
     *end = '}';
     end += braces;
     *end++ = '\n';

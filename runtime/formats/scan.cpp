@@ -2,6 +2,7 @@
 
 #include "dsl/limits.hpp"
 #include "runtime/formats/bytes64.hpp"
+#include "runtime/formats/csv_quotes.hpp"
 #include "runtime/formats/text.hpp"
 
 namespace weir {
@@ -131,24 +132,21 @@ std::vector<std::string> csv_fields(std::string_view record, const Layout& layou
   std::vector<std::uint32_t> ends;
   std::vector<std::string> fields;
   if (split_csv_record(record, layout, 0, ends) != CsvFault::none) return fields;
+  Buffer padded;
+  Buffer plain;
   std::size_t begin = 0;
   for (std::size_t end : ends) {
-    std::string field(trimmed(record.substr(begin, end - begin)));
+    std::string_view field = trimmed(record.substr(begin, end - begin));
     if (field.size() >= 2 && field.starts_with('"') && field.ends_with('"')) {
-      char* last = undouble_quotes(std::string_view(field).substr(1, field.size() - 2), field.data());
-      field = std::string(trimmed({field.data(), last}));
+      padded.clear();
+      padded.append(field.substr(1, field.size() - 2));
+      plain.reserve(padded.size());
+      field = trimmed({plain.data(), undouble_quotes(padded.view(), plain.data())});
     }
-    fields.push_back(std::move(field));
+    fields.emplace_back(field);
     begin = end + 1;
   }
   return fields;
-}
-
-char* undouble_quotes(std::string_view text, char* out) {
-  for (std::size_t at = 0; at < text.size(); ++at) {
-    if ((*out++ = text[at]) == '"') ++at;
-  }
-  return out;
 }
 
 CsvRun scan_csv_run(std::string_view text, std::size_t from, const Layout& layout, std::uint32_t* ends) {

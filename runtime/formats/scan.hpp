@@ -41,9 +41,6 @@ CsvFault split_csv_record(std::string_view record, const Layout& layout, std::ui
 /// The fields of one record without quotes or spaces around them; none if it is damaged.
 std::vector<std::string> csv_fields(std::string_view record, const Layout& layout);
 
-/// Writes what is between a field's quotes with each doubled quote made one, and returns the end.
-char* undouble_quotes(std::string_view text, char* out);
-
 /// A run of whole records with nothing odd about their quotes.
 struct CsvRun {
   /// Just past its last line end.

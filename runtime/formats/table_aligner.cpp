@@ -6,7 +6,7 @@
 #include <bit>
 #include <utility>
 
-#include "runtime/formats/byte_lanes.hpp"
+#include "runtime/formats/bytes16.hpp"
 #include "runtime/formats/row_printer.hpp"
 
 namespace weir {
@@ -31,7 +31,8 @@ std::size_t display_width(std::string_view text) {
 }
 
 char* pad(char* out, std::size_t count) {
-  for (std::size_t done = 0; done < count; done += lanes::count) std::memset(out + done, ' ', lanes::count);
+  for (std::size_t done = 0; done < count; done += sizeof(Chars16))
+    std::memset(out + done, ' ', sizeof(Chars16));
   return out + count;
 }
 
@@ -55,11 +56,10 @@ void TableAligner::split(std::string_view& rows) {
   cells_.clear();
   const char* start = rows.data();
   bool ascii = true;
-  for (const char* at = start;; at += lanes::count) {
-    lanes::Bytes bytes = lanes::load(at);
-    ascii = ascii && lanes::bits(bytes) == 0;
-    for (unsigned ends = lanes::bits((bytes == table_separator) | (bytes == '\n')); ends != 0;
-         ends &= ends - 1) {
+  for (const char* at = start;; at += sizeof(Chars16)) {
+    Chars16 bytes = load<Chars16>(at);
+    ascii = ascii && bits_of(bytes) == 0;
+    for (unsigned ends = bits_of((bytes == table_separator) | (bytes == '\n')); ends != 0; ends &= ends - 1) {
       const char* end = at + std::countr_zero(ends);
       std::string_view text(start, static_cast<std::size_t>(end - start));
       cells_.push_back({text, ascii ? text.size() : display_width(text)});
@@ -104,7 +104,7 @@ void TableAligner::print_cells(Buffer& out) const {
     std::size_t spare = std::max(place.width, cell.width) - cell.width;
     if (place.is_number) owed += std::exchange(spare, 0);
     if (!cell.text.empty())
-      end = lanes::copy(pad(end, std::exchange(owed, 0)), cell.text.data(), cell.text.size());
+      end = copy_in_steps(pad(end, std::exchange(owed, 0)), cell.text.data(), cell.text.size());
     owed += spare + gap;
   }
   *end++ = '\n';

@@ -5,10 +5,9 @@
 namespace weir {
 namespace {
 
-VectorWidth limit = VectorWidth::avx512;
-
 VectorWidth supported() {
 #ifdef __x86_64__
+  __builtin_cpu_init();
   if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("bmi") || !__builtin_cpu_supports("pclmul"))
     return VectorWidth::plain;
   bool avx512 = __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
@@ -19,10 +18,13 @@ VectorWidth supported() {
 #endif
 }
 
+/// Plain until it is initialised, which is only slower.
+VectorWidth chosen = supported();
+
 }  // namespace
 
-VectorWidth vector_width() { return std::min(supported(), limit); }
+VectorWidth vector_width() { return chosen; }
 
-void limit_vector_width(VectorWidth widest) { limit = widest; }
+void limit_vector_width(VectorWidth widest) { chosen = std::min(supported(), widest); }
 
 }  // namespace weir

@@ -34,10 +34,6 @@ ColumnPtr spread(const ColumnPtr& values, const Batch& batch) {
   return column;
 }
 
-BatchPtr compact_if_sparse(const BatchPtr& batch) {
-  return batch->rows() * sparse_slots < batch->slots ? compact(batch) : batch;
-}
-
 /// Half of an update is a delete or an insert, once the other half is gone.
 ColumnPtr mend_updates(const Batch& input, const Selection& kept) {
   auto changes = make_column(Type::integer());
@@ -88,13 +84,15 @@ class Select final : public Transform {
   BatchPtr apply(const BatchPtr& input, Micros now) override {
     BatchPtr rows = where_ ? filter(input, now) : input;
     if (!rows) return nullptr;
-    if (!computed_.empty()) rows = compact_if_sparse(rows);
     Batch output = *rows;
     output.hashes = nullptr;
     if (!step_->output.updating) output.changes = nullptr;
     output.columns.assign(spec_.columns.size(), nullptr);
     for (std::size_t i : plain_) output.columns[i] = rows->columns[spec_.columns[i]->column];
-    for (auto& [i, evaluator] : computed_) output.columns[i] = spread(evaluator.evaluate(*rows, now), *rows);
+    // Either the plain columns are gathered, or the computed ones are spread over the slots.
+    bool sparse = rows->rows() * sparse_slots < rows->slots;
+    if (!computed_.empty() && (sparse || plain_.size() <= computed_.size())) output = *compact(share(output));
+    for (auto& [i, evaluator] : computed_) output.columns[i] = spread(evaluator.evaluate(*rows, now), output);
     return share(std::move(output));
   }
 

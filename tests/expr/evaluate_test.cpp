@@ -1,9 +1,12 @@
 #include <doctest/doctest.h>
+#include <fmt/format.h>
+#include <openssl/evp.h>
 
 #include <fstream>
 #include <random>
 
 #include "runtime/data/decimal.hpp"
+#include "runtime/formats/vector_width.hpp"
 #include "tests/expr/table.hpp"
 
 namespace weir::test {
@@ -179,6 +182,13 @@ TEST_CASE("LIKE and the string functions agree with regular expressions on rando
   const Table table({"s string", "p string", "part string", "n int"}, rows);
   const Answers alike{
       {"s LIKE p", "regexp(s, '^' || replace(replace(p, '%', '.*'), '_', '.') || '$')"},
+      {"s LIKE '%ab%'", "regexp(s, 'ab')"},
+      {"s LIKE '%aéb%'", "regexp(s, 'aéb')"},
+      {"s LIKE 'ab%'", "regexp(s, '^ab')"},
+      {"s LIKE '%ba'", "regexp(s, 'ba$')"},
+      {"s LIKE 'a%a'", "regexp(s, '^a.*a$')"},
+      {"s = part", "regexp(s, '^' || part || '$')"},
+      {"cast(cast(n * 7654321 AS string) AS int)", "n * 7654321"},
       {"replace(s, part, '--')", "regexp_replace(s, part, '--')"},
       {"left(s, n)", "regexp_extract(s, '^.{0,' || n || '}')"},
       {"position(part IN s)", "coalesce(char_length(regexp_extract(s, '^(.*?)' || part, 1)) + 1, 0)"},
@@ -189,6 +199,23 @@ TEST_CASE("LIKE and the string functions agree with regular expressions on rando
     INFO(pair.first);
     CHECK_FALSE(table(pair.first).starts_with("error"));
     CHECK((table(pair.first) == table(pair.second)));
+  }
+}
+
+TEST_CASE("md5 agrees with OpenSSL on strings of every size, at every vector width") {
+  std::vector<std::vector<std::string>> rows;
+  std::string expected;
+  for (std::size_t row = 0; row < 200; ++row) {
+    const std::string text = repeated("weir, ", 40).substr(0, row * 37 % 200);
+    std::array<unsigned char, 16> digest{};
+    REQUIRE(EVP_Digest(text.data(), text.size(), digest.data(), nullptr, EVP_md5(), nullptr) == 1);
+    rows.push_back({text});
+    expected += fmt::format("\"{:02x}\" ", fmt::join(digest, ""));
+  }
+  rows.push_back({"NULL"});
+  for (const VectorWidth width : {VectorWidth::plain, VectorWidth::avx2, VectorWidth::avx512}) {
+    limit_vector_width(width);
+    CHECK(Table({"s string"}, rows)("md5(s)") == expected + "NULL");
   }
 }
 

@@ -188,7 +188,8 @@ TEST_CASE("sound CSV reads as libcsv reads it") {
           continue;
         }
         text += '"';
-        for (char c : random_text(random, "abcd\",\n\r ", 20)) text.append(c == '"' ? 2 : 1, c);
+        for (char c : random_text(random, "abcd\",\n\r ", random() % 20 == 0 ? 200 : 20))
+          text.append(c == '"' ? 2 : 1, c);
         text += std::string("\"") + end;
       }
     }

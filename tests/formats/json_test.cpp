@@ -1,5 +1,6 @@
 #include <doctest/doctest.h>
 
+#include <algorithm>
 #include <boost/property_tree/json_parser.hpp>
 #include <random>
 
@@ -121,6 +122,32 @@ TEST_CASE("keys that never repeat don't change what is read") {
   REQUIRE(reading.rows.size() == 25'000);
   CHECK(reading.rows[24'998] == "~|~|~");
   CHECK(reading.rows.back() == "1|a|~");
+}
+
+TEST_CASE("keys may come in any order or not at all, and one name may lie in several objects") {
+  std::mt19937 random(8);
+  auto object = [&](Lines members) {
+    std::shuffle(members.begin(), members.end(), random);
+    std::string text;
+    for (const std::string& member : members) {
+      if (!member.empty()) text += (text.empty() ? "" : random() % 2 == 0 ? "," : ", ") + member;
+    }
+    return "{" + text + "}";
+  };
+  std::string text;
+  Lines expected;
+  for (int row = 0; row < 3000; ++row) {
+    std::string n = std::to_string(row);
+    std::string other = "\"k" + std::to_string(random() % 600) + "\":false";
+    bool has_id = random() % 3 != 0;
+    std::string plain(random() % 40, 'x');
+    std::string name = "\"name\":\"" + plain + R"(\\\"\u5E97\/)" + plain + "\"";
+    text += object({has_id ? "\"id\":" + n : "", "\"name\":\"outer\"", other, "\"ok\":true",
+                    "\"user\":" + object({"\"id\":-1", name, other})}) +
+            "\n";
+    expected.push_back((has_id ? n : "~") + "|" + plain + "\\\"店/" + plain + "|true");
+  }
+  CHECK(Source("json", events).read(text).rows == expected);
 }
 
 std::string mutated(std::mt19937& random) {

@@ -1,5 +1,6 @@
 #include <absl/time/time.h>
 #include <doctest/doctest.h>
+#include <fmt/core.h>
 
 #include <cmath>
 #include <random>
@@ -113,6 +114,16 @@ TEST_CASE("floats have the fewest digits that read back, and stay valid JSON") {
   CHECK(to_text(-std::nan(""), zone) == "nan");
   CHECK(to_json(std::nan(""), zone) == R"("NaN")");
   CHECK(to_json(-HUGE_VAL, zone) == R"("-Infinity")");
+
+  for (double edge : {0.0, -0.0, 1e-4, 1e15, 1e16, 0x1p53}) {
+    for (double value : {std::nextafter(edge, 0), edge, std::nextafter(edge, 1e99)})
+      CHECK(to_text(value, zone) == fmt::format("{}", value));
+  }
+  std::mt19937_64 random(4);
+  for (int round = 0; round < 20'000; ++round) {
+    double value = static_cast<double>(any_int(random)) / std::pow(10.0, static_cast<double>(random() % 24));
+    REQUIRE(to_text(value, zone) == fmt::format("{}", value));
+  }
 }
 
 TEST_CASE("timestamps have 0, 3 or 6 fraction digits, and the zone's offset") {

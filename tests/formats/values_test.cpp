@@ -1,6 +1,7 @@
 #include <doctest/doctest.h>
 #include <fmt/core.h>
 
+#include <cmath>
 #include <random>
 
 #include "runtime/formats/calendar.hpp"
@@ -145,6 +146,22 @@ TEST_CASE("local times around clock changes") {
   CHECK(local("2024-05-01 05:30", "+05:30") == "2024-05-01T00:00:00Z");
 }
 
+TEST_CASE("a column reads local times around clock changes as parse_value does, in any order") {
+  std::mt19937 random(3);
+  for (const char* date : {"2024-03-31", "2024-10-27"}) {
+    Source source("csv", "columns = ['v timestamp']", "Europe/Paris");
+    std::string text = "v\n";
+    Lines expected;
+    for (int row = 0; row < 1000; ++row) {
+      std::string cell =
+          fmt::format("{} 0{}:{}:00", date, random() % 5, std::array{"00", "30", "59"}[random() % 3]);
+      text += cell + "\n";
+      expected.push_back(local(cell, "Europe/Paris"));
+    }
+    CHECK(source.read(text).rows == expected);
+  }
+}
+
 TEST_CASE("a zone's answers don't depend on what it was asked before") {
   std::mt19937_64 random(1);
   for (const char* name : {"America/New_York", "Australia/Lord_Howe", "Africa/Casablanca", "Asia/Shanghai"}) {
@@ -177,10 +194,25 @@ std::string near_miss(std::mt19937_64& random, bool is_time) {
                                            random() % 25, random() % 61, random() % 61)
                              : (random() % 3 == 0 ? "-" : "") + digits(random() % 2 == 0 ? 4 : 20);
   if (random() % 3 != 0) text += "." + digits(random() % 2 == 0 ? 4 : 20);
+  if (!is_time && random() % 8 == 0) text += (random() % 2 == 0 ? "e-" : "E") + digits(3);
   if (is_time) text += offsets[random() % offsets.size()];
   constexpr std::string_view strays = "0159-+.:eZ/x";
   if (!text.empty() && random() % 2 == 0) text[random() % text.size()] = strays[random() % strays.size()];
   return text;
+}
+
+TEST_CASE("a column of floats with exponents reads as strtod reads it") {
+  std::mt19937_64 random(9);
+  std::string text = "v\n";
+  Lines expected;
+  for (int row = 0; row < 20'000; ++row) {
+    double size =
+        std::ldexp(static_cast<double>(random() >> random() % 64), static_cast<int>(random() % 1900) - 1000);
+    std::string cell = fmt::format("{:.{}e}", row % 2 == 0 ? size : -size, random() % 21);
+    text += cell + "\n";
+    expected.push_back(fmt::format("{}", std::strtod(cell.c_str(), nullptr)));
+  }
+  CHECK(Source("csv", "columns = ['v float']").read(text).rows == expected);
 }
 
 TEST_CASE("a column reads each value as parse_value does") {

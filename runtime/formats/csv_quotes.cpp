@@ -1,0 +1,44 @@
+#include "runtime/formats/csv_quotes.hpp"
+
+#include "runtime/formats/bytes64.hpp"
+
+namespace weir {
+namespace {
+
+constexpr std::size_t block_bytes = 64;
+
+std::uint64_t first_bytes(std::size_t count) { return count < block_bytes ? (1ULL << count) - 1 : ~0ULL; }
+
+}  // namespace
+
+char* double_quotes(std::string_view text, char* out) {
+  return with_vectors([=]<class Vectors>(Vectors) {
+    char* end = out;
+    const char* copied = text.data();
+    for (std::size_t at = 0; at < text.size(); at += block_bytes) {
+      std::uint64_t quotes = Vectors::find(text.data() + at, '"') & first_bytes(text.size() - at);
+      // A quote ends one stretch and also starts the next.
+      for (; quotes != 0; quotes &= quotes - 1) {
+        const char* quote = text.data() + at + std::countr_zero(quotes);
+        end = copy_in_steps<32>(end, copied, static_cast<std::size_t>(quote + 1 - copied));
+        copied = quote;
+      }
+    }
+    return text.empty() ? end : copy_in_steps<32>(end, copied, static_cast<std::size_t>(text.end() - copied));
+  });
+}
+
+char* undouble_quotes(std::string_view text, char* out) {
+  return with_vectors([=]<class Vectors>(Vectors) {
+    char* end = out;
+    std::uint64_t within_pair = 0;
+    for (std::size_t at = 0; at < text.size(); at += block_bytes) {
+      std::uint64_t quotes = Vectors::find(text.data() + at, '"');
+      std::uint64_t firsts = quotes & within_quotes<Vectors>(quotes, within_pair);
+      end = Vectors::copy_marked(text.data() + at, ~firsts & first_bytes(text.size() - at), end);
+    }
+    return end;
+  });
+}
+
+}  // namespace weir
