@@ -42,6 +42,14 @@ std::size_t keys_per_bucket(std::size_t buckets, bool erases) {
   return erases ? 8 : 10;
 }
 
+[[gnu::always_inline]] inline void prefetch_if_long(const Word* words) {
+  if (!key_words::is_long(words)) return;
+  std::string_view text = key_words::text_of(words);
+  __builtin_prefetch(text.data());
+  __builtin_prefetch(text.data() + text.size() / 2);
+  __builtin_prefetch(text.data() + text.size() - 1);
+}
+
 bool same_but_for_pointers(const Word* a, const Word* b, std::size_t words,
                            std::span<const std::uint32_t> texts) {
   std::size_t word = 0;
@@ -183,19 +191,20 @@ void KeyTable::look_up(const Probe& probe, KeyId* ids, Missing&& missing) const 
   const Word* hashes = probe.hashes;
   std::size_t rows = probe.rows;
   Index index(*this);
-  bool prefetch = index.count() > cached_buckets;
+  bool long_texts = Shape::text && keys_.has_long_texts();
+  bool prefetch = index.count() > cached_buckets ||
+                  (long_texts && keys_.bytes(id_limit_) > cached_buckets * sizeof(Bucket));
   for (std::size_t row = 0; prefetch && row < std::min(rows, 2 * lookahead); ++row)
     __builtin_prefetch(index.home(hashes[row]));
-  bool long_texts = Shape::text && keys_.has_long_texts();
   for (std::size_t row = 0; row < rows; ++row) {
     if (prefetch) {
       __builtin_prefetch(index.home(hashes[std::min(row + 2 * lookahead, rows - 1)]));
       __builtin_prefetch(keys_.data() + index.guess(hashes[std::min(row + lookahead, rows - 1)]) * stride);
       if (long_texts) {
-        const Word* kept =
-            keys_.data() + index.guess(hashes[std::min(row + lookahead / 2, rows - 1)]) * stride;
+        std::size_t next = std::min(row + lookahead / 2, rows - 1);
         for (std::uint32_t text : keys_.text_words()) {
-          if (key_words::is_long(kept + text)) __builtin_prefetch(key_words::text_of(kept + text).data());
+          prefetch_if_long(keys_.data() + index.guess(hashes[next]) * stride + text);
+          prefetch_if_long(words + next * stride + text);
         }
       }
     }

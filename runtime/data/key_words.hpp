@@ -41,7 +41,8 @@ inline void put(std::string_view text, Word* words) {
     words[1] = text.size() | PackedRows::long_text;
     return;
   }
-  const void* bytes = text.empty() ? static_cast<const void*>(masks.data()) : text.data();
+  // Chosen without a branch, since NULLs may fall at random.
+  const void* bytes = std::array<const void*, 2>{text.data(), masks.data()}[text.empty() ? 1 : 0];
   Word loaded[2];
   std::memcpy(loaded, bytes, sizeof loaded);
   words[0] = loaded[0] & masks[text.size()][0];

@@ -39,8 +39,10 @@ template <class T>
   for (std::size_t row = 0; row < rows; ++row) {
     std::uint32_t slot = keys.slot(row);
     Word seed = first ? 0 : hashes[row];
-    Word of_value = hash_value(values[slot], seed);
-    hashes[row] = valid == nullptr || valid[slot] != 0 ? of_value : XXH3_64bits_withSeed("", 0, seed);
+    hashes[row] = hash_value(values[slot], seed);
+    if (valid == nullptr) continue;
+    // No branch, since NULLs may fall at random.
+    hashes[row] ^= (hashes[row] ^ XXH3_64bits_withSeed("", 0, seed)) & -static_cast<Word>(valid[slot] == 0);
   }
 }
 

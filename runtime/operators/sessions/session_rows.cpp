@@ -9,6 +9,33 @@ namespace {
 
 constexpr std::size_t lookahead = 12;
 
+constexpr std::size_t walks_at_once = 64;
+
+/// A row out of order walks back through its key's sessions, and misses the cache at each step. Walking ahead
+/// for the rows from `first` all at once lets those misses overlap. GCC drops a call that only prefetches,
+/// unless it is inlined.
+[[gnu::always_inline]] inline void prefetch_walks(const SessionList& sessions, const KeyId* keys,
+                                                  const KeyRows& rows, const RowTimes& times,
+                                                  std::size_t first) {
+  constexpr int most_steps = 16;
+  struct Walk {
+    SessionId at;
+    Micros time;
+  };
+  Walk walks[walks_at_once];
+  std::size_t count = std::min(walks_at_once, rows.rows - first);
+  for (std::size_t i = 0; i < count; ++i)
+    walks[i] = {sessions.last(keys[first + i]), times.time(rows.slot(first + i))};
+  for (int step = 0; step < most_steps && count > 0; ++step) {
+    for (Walk walk : std::span(walks, std::exchange(count, 0))) {
+      const Session& session = sessions[walk.at];
+      __builtin_prefetch(&sessions[session.older]);
+      walks[count] = {session.older, walk.time};
+      count += static_cast<std::size_t>(session.end >= walk.time);
+    }
+  }
+}
+
 }  // namespace
 
 void SessionWindow::push(const BatchPtr& routed, Micros now) {
@@ -69,7 +96,10 @@ void SessionWindow::assign_plain(const RowTimes& row_times, Selection& late) {
   const KeyRows rows = KeyRows::of(*work_.batch, 0, 0);
   const KeyId* keys = work_.keys.data();
   const Micros gap = gap_;
+  std::size_t unusual = 0;
   for (std::size_t row = 0; row < rows.rows; ++row) {
+    if (row % walks_at_once == 0 && std::exchange(unusual, 0) > walks_at_once / 4)
+      prefetch_walks(sessions_, keys, rows, times, row);
     sessions_.prefetch_last(keys[std::min(row + 2 * lookahead, rows.rows - 1)]);
     __builtin_prefetch(&sessions_[sessions_.last(keys[std::min(row + lookahead, rows.rows - 1)])]);
     std::uint32_t slot = rows.slot(row);
@@ -84,6 +114,7 @@ void SessionWindow::assign_plain(const RowTimes& row_times, Selection& late) {
     } else if (usual && event.time >= last.start && event.time > sessions_[last.older].end) {
       last.end = std::max(last.end, end);
     } else {
+      ++unusual;
       assign(event, late);
       continue;
     }
