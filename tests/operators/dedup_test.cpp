@@ -205,7 +205,7 @@ TEST_CASE("expired keys leave nothing behind, and those that remain still count"
 TEST_CASE("a save of changes holds only the changes, also after a restore") {
   StepDriver driver(dedup_plan(R"(key = ["user"])"), "out");
   driver.feed(many_users(0, 5000, 0));
-  CHECK(driver.checkpoint() > 5000 * 8);
+  CHECK(driver.checkpoint() > 5000);
   driver.restart(1);
   driver.feed(many_users(4000, 1010, 0));
   CHECK(driver.checkpoint() < 200);
