@@ -89,9 +89,9 @@ class Select final : public Transform {
     if (!step_->output.updating) output.changes = nullptr;
     output.columns.assign(spec_.columns.size(), nullptr);
     for (std::size_t i : plain_) output.columns[i] = rows->columns[spec_.columns[i]->column];
-    // Either the plain columns are gathered, or the computed ones are spread over the slots.
+    // Either the plain columns and the times are gathered, or the computed ones are spread over the slots.
     bool sparse = rows->rows() * sparse_slots < rows->slots;
-    if (!computed_.empty() && (sparse || plain_.size() <= computed_.size())) output = *compact(share(output));
+    if (!computed_.empty() && (sparse || plain_.size() < computed_.size())) output = *compact(share(output));
     for (auto& [i, evaluator] : computed_) output.columns[i] = spread(evaluator.evaluate(*rows, now), output);
     return share(std::move(output));
   }

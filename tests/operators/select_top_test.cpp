@@ -94,6 +94,21 @@ columns = ["tag", "large"])"),
   CHECK(make_transform(step)->apply(batch_for(*step, std::vector{event(1, 0, 7, 9)}), 0) == nullptr);
 }
 
+TEST_CASE("a select that mostly computes gathers the rest of each kept row") {
+  StepRef step = step_named(plan_of(R"(
+[select.out]
+input = "in"
+where = "amount < 5"
+columns = ["amount", "amount + 1 AS next", "amount * 2 AS twice"])"),
+                            "out");
+  BatchPtr input = batch_for(*step, std::vector{event(1, 0, 7, 9), event(2, 1, 7, 2), event(3, 2, 7, 0)});
+  BatchPtr output = make_transform(step)->apply(input, 0);
+  REQUIRE((output->slots == 2 && !output->selection));
+  CHECK(text_of(rows_of(*output)[0]) == "2|3|4");
+  CHECK(text_of(rows_of(*output)[1]) == "0|1|0");
+  CHECK(output->times->get(1) == input->times->get(2));
+}
+
 TEST_CASE("a filter leaves no half of an update alone") {
   StepRef step = step_named(
       plan_of(updating_input + "[select.out]\ninput = \"changes\"\nwhere = \"amount < 6\""), "out");
