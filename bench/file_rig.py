@@ -23,6 +23,8 @@ except ImportError:
 
 CORES = sorted(os.sched_getaffinity(0))
 ON_TIME = 'event_time = "ts"\nwatermark_delay = "5s"'
+# DuckDB takes microseconds to read each number of 128 bits, so results are compared as 64.
+COMPARED_AS = {"TIMESTAMP": "TIMESTAMPTZ", "HUGEINT": "BIGINT"}
 duckdb.execute("SET TimeZone='UTC'; SET enable_progress_bar=false")
 
 
@@ -83,8 +85,7 @@ def text_cells(path: Path) -> str:
 
 def checksum(relation: str, types: dict[str, str]) -> tuple[Any, ...]:
     """The row count, the sum of the rows' hashes, and the sum of each float column, whose last digits may differ."""
-    exact = [f'"{name}"::{kind.replace("TIMESTAMP WITH TIME ZONE", "TIMESTAMP").replace("TIMESTAMP", "TIMESTAMPTZ")}'
-             for name, kind in types.items() if kind != "DOUBLE"]
+    exact = [f'"{name}"::{COMPARED_AS.get(kind, kind.replace("DECIMAL(38", "DECIMAL(18"))}' for name, kind in types.items() if kind != "DOUBLE"]
     floats = "".join(f', fsum("{name}"::DOUBLE)' for name, kind in types.items() if kind == "DOUBLE")
     return query(f"SELECT count(*), sum(hash({', '.join(exact)})){floats} FROM {relation}")[0]
 
