@@ -10,7 +10,7 @@ link_libraries(fmt::fmt Boost::headers absl::time absl::strings PkgConfig::utf8p
 
 file(GLOB text_sources CONFIGURE_DEPENDS ../runtime/formats/*.cpp ../runtime/state/codec.cpp ../runtime/state/word_run.cpp ../runtime/data/batch.cpp
      ../runtime/data/buffer.cpp ../runtime/data/column.cpp ../runtime/data/decimal.cpp ../runtime/data/zone.cpp
-     ../dsl/suggest.cpp ../dsl/time_zone.cpp ../dsl/types.cpp)
+     ../dsl/suggest.cpp ../dsl/time_zone.cpp ../dsl/types.cpp ../dsl/words.cpp)
 add_library(fuzzed_text STATIC ${text_sources})
 target_compile_options(fuzzed_text PRIVATE -O1)
 target_link_libraries(fuzzed_text PUBLIC simdjson::simdjson)
