@@ -17,12 +17,6 @@ bool has_step(const Plan& plan, const Step& like) {
   return step != nullptr && step->kind() == like.kind();
 }
 
-/// Whether a source takes input that nobody can send again.
-bool takes_from_senders(const Step& step) {
-  const auto* source = step.as<SourceStep>();
-  return source != nullptr && source_type(source->type).replay != SourceType::Replay::from_origin;
-}
-
 }  // namespace
 
 std::set<std::string> steps_reset(const std::vector<StepSignature>& before, const Plan& plan,
@@ -106,11 +100,11 @@ Outcome Coordinator::switch_to(Transition next) {
   Barrier barrier{.cut = Cut::pause, .kept = next.kept};
   bool a_source_closes = false;
   for (const Step& step : layout_.plan->steps) {
-    a_source_closes |= step.as<SourceStep>() != nullptr && !next.kept.contains(step.name);
+    if (step.as<SourceStep>() == nullptr || next.kept.contains(step.name)) continue;
+    a_source_closes = true;
     // Its successor could replay what it has taken only from an input log of the same name.
     bool replayed = durable() && has_step(plan, step) && !next.reset.contains(step.name);
-    if (takes_from_senders(step) && !next.kept.contains(step.name) && !replayed)
-      barrier.emptied.insert(step.name);
+    if (!replayed) barrier.emptied.insert(step.name);
   }
   for (const Step& step : plan.steps) {
     bool is_new_source = step.as<SourceStep>() != nullptr && !has_step(*layout_.plan, step);

@@ -19,8 +19,8 @@ struct Barrier {
   std::set<std::string> kept;
   /// Steps that must save their whole state rather than its changes.
   std::set<std::string> whole;
-  /// Sources that are going away, and must first hand over what they have taken from their senders.
-  /// Their save is empty.
+  /// Sources that are going away for good. Those that take from senders first hand over what they have.
+  /// The save of such a one is empty.
   std::set<std::string> emptied;
 };
 

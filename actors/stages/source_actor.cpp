@@ -85,12 +85,16 @@ class SourceActor final : public StageActor {
                order.body);
   }
 
+  bool is_emptied(const Barrier& barrier) const {
+    return barrier.emptied.contains(step().name) && source_.takes_from_senders();
+  }
+
   /// A checkpoint leaves chunks that are being parsed for the next epoch. A pause must wait for them, since
   /// the source may go on in the next run and won't read them again.
   void cut(const Barrier& barrier) {
     if (barrier.cut != Cut::pause) return save(barrier);
     pause_ = barrier;
-    emptying_ = barrier.emptied.contains(step().name) && !ended_;
+    emptying_ = is_emptied(barrier) && !ended_;
     if (emptying_) source_.drain();
   }
 
@@ -99,7 +103,7 @@ class SourceActor final : public StageActor {
     asked_for_checkpoint_ = false;
     std::optional<SavedState> state;
     if (must_save(barrier)) state.emplace();
-    if (state && !barrier.emptied.contains(step().name)) state->bytes = source_.save(barrier.epoch);
+    if (state && !is_emptied(barrier)) state->bytes = source_.save(barrier.epoch);
     report_saved(barrier, std::move(state), began);
     unsent_.emplace_back(std::make_shared<const Barrier>(barrier));
   }

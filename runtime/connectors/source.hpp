@@ -70,6 +70,8 @@ class Source {
   virtual std::optional<SourceOutput> tick(Micros now) = 0;
   virtual std::optional<Micros> next_timer() const = 0;
 
+  /// Whether its input can't be had again from where it came.
+  virtual bool takes_from_senders() const = 0;
   /// Takes in what is already there, then ends.
   virtual void drain() = 0;
 

@@ -221,7 +221,10 @@ TEST_CASE("a named pipe is read until its writer leaves, or for good with follow
   rig.write("pipe.csv", "id\n0\n1");
   rig.run_to_end();
 
+  rig.open(followed("plain.csv"));
+  CHECK_FALSE(rig.source->takes_from_senders());
   rig.open(followed("pipe.csv"));
+  CHECK(rig.source->takes_from_senders());
   rig.write("pipe.csv", "id\n2\n");
   rig.run_until_rows(3);
   rig.write("pipe.csv", "3\n4");

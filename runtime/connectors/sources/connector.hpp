@@ -14,6 +14,7 @@
 #include <string_view>
 #include <vector>
 
+#include "dsl/connector_types.hpp"
 #include "runtime/connectors/context.hpp"
 #include "runtime/connectors/sources/piece.hpp"
 
@@ -57,6 +58,9 @@ class Connector {
   virtual bool has_unread(const std::string& /*partition*/) const { return false; }
   /// As Source::trouble, so it may be called from any thread. Such a source is not silent.
   virtual std::string trouble() const { return {}; }
+  virtual bool takes_from_senders() const {
+    return source_type(setup()->spec().type).replay != SourceType::Replay::from_origin;
+  }
   /// Gives out what is already there, then the end of input.
   virtual void drain() = 0;
 

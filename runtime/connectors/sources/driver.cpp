@@ -228,6 +228,8 @@ class Driver final : public Source {
                    connector_->next_timer());
   }
 
+  bool takes_from_senders() const override { return connector_->takes_from_senders(); }
+
   void drain() override {
     if (std::exchange(draining_, true)) return;
     start();

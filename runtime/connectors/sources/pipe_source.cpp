@@ -28,6 +28,7 @@ class PipeSource final : public LoggedConnector {
                     deliver);
   }
 
+  bool takes_from_senders() const override { return true; }
   void drain() override { reader_->drain(); }
 
  private:
