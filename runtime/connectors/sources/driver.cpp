@@ -11,6 +11,7 @@
 #include "runtime/connectors/sources/remarks.hpp"
 #include "runtime/connectors/sources/transcoder.hpp"
 #include "runtime/connectors/watermarks.hpp"
+#include "runtime/data/concatenate.hpp"
 #include "runtime/state/codec.hpp"
 
 namespace weir {
@@ -121,15 +122,12 @@ BatchPtr rejected_batch(const Piece& piece) {
   return share(std::move(batch));
 }
 
-BatchPtr concatenate(std::span<const SourceOutput> outputs, BatchPtr SourceOutput::*part) {
+BatchPtr join_parts(std::span<const SourceOutput> outputs, BatchPtr SourceOutput::*part) {
   std::vector<BatchPtr> batches;
-  std::vector<std::uint32_t> order;
   for (const SourceOutput& output : outputs) {
-    if (!(output.*part)) continue;
-    order.insert(order.end(), rows_in(output.*part), batches.size());
-    batches.push_back(output.*part);
+    if (output.*part) batches.push_back(output.*part);
   }
-  return batches.size() == 1 ? batches[0] : interleave(batches, order);
+  return concatenate(batches);
 }
 
 /// Each row keeps its own watermark, so joining changes no result.
@@ -139,8 +137,8 @@ std::vector<SourceOutput> join_small(const std::vector<SourceOutput>& outputs) {
   for (auto first = outputs.begin(); first != outputs.end();) {
     auto end = large(*first) ? first + 1 : std::find_if(first, outputs.end(), large);
     SourceOutput& output = joined.emplace_back(end[-1]);
-    output.rows = concatenate({first, end}, &SourceOutput::rows);
-    output.rejected = concatenate({first, end}, &SourceOutput::rejected);
+    output.rows = join_parts({first, end}, &SourceOutput::rows);
+    output.rejected = join_parts({first, end}, &SourceOutput::rejected);
     first = end;
   }
   return joined;

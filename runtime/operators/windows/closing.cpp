@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "runtime/data/concatenate.hpp"
 #include "runtime/operators/windows/replay.hpp"
 #include "runtime/operators/windows/sliced_window.hpp"
 
@@ -11,13 +12,6 @@ namespace {
 void append_repeated(Column& column, Micros value, std::size_t count) {
   column.resize(column.size() + count);
   std::fill_n(column.data<Micros>() + column.size() - count, count, value);
-}
-
-BatchPtr concatenate(std::span<const BatchPtr> batches) {
-  if (batches.size() == 1) return batches[0];
-  std::vector<std::uint32_t> order;
-  for (std::uint32_t i = 0; i < batches.size(); ++i) order.resize(order.size() + batches[i]->rows(), i);
-  return interleave(batches, order);
 }
 
 }  // namespace
