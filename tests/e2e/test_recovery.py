@@ -63,10 +63,10 @@ class Kills(WeirTest):
 class HarmedState(WeirTest):
     def setUp(self):
         super().setUp()
-        self.write("orders.csv", orders_csv(40_000))
+        self.write("orders.csv", orders_csv(120_000))  # Enough that a save is too large for the manifest.
         self.path = self.job(orders_job("out", 'state_dir = "state"', "follow = true").replace('ttl = "10m"', ""))
         running = self.start(self.path)
-        running.wait_for_rows("orders", 40_000)
+        running.wait_for_rows("orders", 120_000)
         running.stop()
         self.before = [self.read(f"out/{name}") for name in OUTPUTS]
 

@@ -118,9 +118,7 @@ PartitionQueue::Taken PartitionQueue::take(std::size_t most_bytes,
   if (!taken.at_end && !has_input()) {
     // librdkafka 2.0 sleeps for up to a second after it finds a queue full. Any request to the broker wakes
     // it.
-    std::int64_t low = 0;
-    std::int64_t high = 0;
-    rd_kafka_query_watermark_offsets(client_, topic, partition_, &low, &high, 1);
+    rd_kafka_offsets_for_times(client_, list_of(topic, {{partition_, RD_KAFKA_OFFSET_END}}).get(), 1);
   }
   return taken;
 }
@@ -188,13 +186,18 @@ KafkaOffsets TopicReader::find_start(const Settings& settings, std::int32_t part
   return offsets;
 }
 
+// rd_kafka_query_watermark_offsets won't do: in 2.0 it outlasts its timeout for as long as the broker is
+// down.
 std::int64_t TopicReader::end_to_read(std::int32_t partition) const {
-  std::int64_t low = 0;
-  std::int64_t high = 0;
-  check(rd_kafka_query_watermark_offsets(client_.get(), name_.c_str(), partition, &low, &high,
-                                         static_cast<int>(long_wait.count())),
-        "find the end of");
-  return high > low ? high : std::numeric_limits<std::int64_t>::min();
+  auto offset_at = [&](std::int64_t place) {
+    OffsetList list = list_of(name_, {{partition, place}});
+    check(rd_kafka_offsets_for_times(client_.get(), list.get(), static_cast<int>(long_wait.count())),
+          "find the end of");
+    check(list->elems[0].err, "find the end of");
+    return list->elems[0].offset;
+  };
+  std::int64_t end = offset_at(RD_KAFKA_OFFSET_END);
+  return end > offset_at(RD_KAFKA_OFFSET_BEGINNING) ? end : std::numeric_limits<std::int64_t>::min();
 }
 
 std::unique_ptr<PartitionQueue> TopicReader::read(std::int32_t partition, std::int64_t offset) {
